@@ -1,0 +1,1 @@
+"""The compiled modules. Their sources, with documentation, are in cython_src/."""

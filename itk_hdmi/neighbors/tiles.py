@@ -1,0 +1,39 @@
+"""Exact search by blocked brute force."""
+
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._native import tiles
+from ..parallel import map_ranges
+from . import points as kernel
+from .points import Neighbors, empty_lists, queries_per_task
+from .repeats import Repeats
+
+
+def all_nearest_by_tiles(points: NDArray[np.floating], k: int, chebyshev: bool) -> Neighbors:
+    """`all_nearest` for points that `as_points` has checked."""
+    distances, indices = empty_lists(len(points), k, len(points) - 1, points.dtype)
+    repeats = Repeats(points)
+    rows = repeats.first_rows()
+    distinct = points[rows] if repeats else points
+    search = partial(tiles.search, distinct, chebyshev, kernel.instruction_set, distances, indices)
+    map_ranges(search, len(rows), queries_per_task(distinct.size + len(rows) * k, len(rows)))
+    if repeats:
+        found = indices[: len(rows)]
+        distances[rows], indices[rows] = distances[: len(rows)].copy(), np.where(found < 0, -1, rows[found])
+        repeats.spell_out(distances, indices, own=True)
+    return Neighbors(distances, indices, repeats.multiplicities())
+
+
+def nearest_pairs(x: NDArray, y: NDArray, k: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """For each (x[i], y[i]), the k nearest j among (x[j], y[j]), and among (x[j - 1], y[j]), from one pass.
+
+    No pair that has x[i] or y[i] in it is chosen. The points must be finite, moderate and more than k + 1.
+    """
+    points = np.concatenate([x, y], axis=1, dtype=np.float32)
+    paired, unpaired = np.empty((2, len(points), k), np.int64)
+    search = partial(tiles.search_pairs, points, x.shape[1], kernel.instruction_set, paired, unpaired)
+    map_ranges(search, len(points), queries_per_task(points.size, len(points)))
+    return paired, unpaired

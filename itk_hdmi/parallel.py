@@ -1,0 +1,79 @@
+"""Threads for the native kernels, which release the GIL.
+
+Work is cut into the same pieces at any thread count and results come back in order, so the count never changes a
+bit of the answer. The calling thread works too, and sees Ctrl-C between pieces.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, TypeVar
+
+from .errors import require_count
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
+
+
+def thread_count() -> int:
+    """The limit in force, or else the cores that this process may use."""
+    return _limit.get() or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+
+
+@contextmanager
+def using_threads(threads: int | None) -> Iterator[None]:
+    """Set the thread count inside the block. None keeps it as it is."""
+    token = _limit.set(_limit.get() if threads is None else require_count("threads", threads))
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(256, thread_name_prefix="itk-hdmi")  # it starts threads only as they are needed
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has none of its parent's threads
+
+
+def map_threads(function: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+    """`[function(item) for item in items]`, on several threads. Calls nested inside it run on one."""
+    helper_count = min(thread_count(), len(items)) - 1
+    if helper_count < 1:
+        return [function(item) for item in items]
+
+    outcomes: list[Any] = [None] * len(items)
+    waiting, lock, finished = enumerate(items), threading.Lock(), threading.Event()
+
+    def work() -> None:
+        try:
+            with using_threads(1):
+                while not finished.is_set():
+                    with lock:
+                        task = next(waiting, None)
+                    if task is None:
+                        return
+                    outcomes[task[0]] = function(task[1])
+        finally:
+            finished.set()
+
+    helpers = [_pool().submit(work) for _ in range(helper_count)]
+    work()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return outcomes
+
+
+def map_ranges(function: Callable[[int, int], Outcome], count: int, size: int) -> list[Outcome]:
+    """Call `function(first, stop)` over 0..count in ranges of `size`."""
+    return map_threads(lambda first: function(first, min(first + size, count)), range(0, count, size))

@@ -1,0 +1,92 @@
+"""What a feature is: values read around a point, and a differentiable way to turn them into a vector."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import product
+from numbers import Real
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import require_positive
+from ..images.raster import Raster
+
+Backward = Callable[[NDArray[np.float64]], NDArray[np.float64]]
+Encoder = Callable[[NDArray[np.float64]], tuple[NDArray[np.float64], Backward]]
+"""Takes values (sample, offset, channel). Gives vectors (sample, entry), and the way back for their gradient."""
+
+
+def flatten(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], Backward]:
+    """The encoder that changes nothing."""
+    return values.reshape(len(values), -1), lambda gradient: gradient.reshape(values.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """One image at one scale, as a feature sees it."""
+
+    raster: Raster
+    role: Literal["fixed", "moving"]
+    frame: NDArray[np.float64]
+    """(axis, dimension) physical steps of one voxel in the fixed space. Axes too thin for a patch are left out."""
+
+    @property
+    def voxel(self) -> float:
+        """The length of the shortest step."""
+        return float(np.linalg.norm(self.frame, axis=1).min())
+
+    def lattice(self, steps: NDArray | list[float]) -> NDArray[np.float64]:
+        """The physical offsets of every combination of `steps` along the frame's axes, the last changing fastest."""
+        return np.array(list(product(steps, repeat=len(self.frame))), float) @ self.frame
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """Reads a raster at T(x + offset) for each offset. The offsets turn with T, and so does what is made of them."""
+
+    raster: Raster
+    offsets: NDArray[np.float64]
+    encode: Encoder = flatten
+    weight: float = 1.0
+
+
+class Feature(ABC):
+    """A description of an image around a point. `a + b` joins two, and `0.5 * a` weighs one."""
+
+    @abstractmethod
+    def probes(self, view: View) -> list[Probe]:
+        """How to read this feature from one image. Entries should have a spread near 1."""
+
+    def __add__(self, other: "Feature") -> "Feature":
+        return Joined((self, other)) if isinstance(other, Feature) else NotImplemented
+
+    def __mul__(self, weight: float) -> "Feature":
+        return Weighted(self, float(weight)) if isinstance(weight, Real) else NotImplemented
+
+    __rmul__ = __mul__
+
+
+@dataclass(frozen=True)
+class Joined(Feature):
+    """Several features in one vector."""
+
+    parts: tuple[Feature, ...]
+
+    def probes(self, view: View) -> list[Probe]:
+        return [probe for part in self.parts for probe in part.probes(view)]
+
+
+@dataclass(frozen=True)
+class Weighted(Feature):
+    """A feature whose entries count `weight` times as much in distances."""
+
+    feature: Feature
+    weight: float
+
+    def __post_init__(self) -> None:
+        require_positive("A feature's weight", self.weight)
+
+    def probes(self, view: View) -> list[Probe]:
+        return [replace(probe, weight=probe.weight * self.weight) for probe in self.feature.probes(view)]

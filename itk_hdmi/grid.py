@@ -1,0 +1,127 @@
+"""The one class that knows axis order, spacing and direction."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike, NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Where an image's pixels lie, in ITK's conventions.
+
+    Points and indices are rows in the order (x, y, z), and so are `size`, `spacing` and `origin`. Pixel arrays run
+    the other way, (z, y, x); `shape` is theirs. An index names a pixel's centre. Column j of `direction` is the
+    physical direction of index axis j.
+    """
+
+    size: NDArray[np.int64]
+    spacing: NDArray[np.float64]
+    origin: NDArray[np.float64]
+    direction: NDArray[np.float64]
+
+    @classmethod
+    def create(
+        cls, size: ArrayLike, spacing: ArrayLike = 1.0, origin: ArrayLike = 0.0, direction: ArrayLike | None = None
+    ) -> "Grid":
+        """A grid from any sequences. `direction` may be flat, row by row."""
+        size = np.array(size, np.int64)
+        axes = np.eye(len(size)) if direction is None else np.array(direction, float).reshape(len(size), len(size))
+        return cls(size, np.full(len(size), spacing, float), np.full(len(size), origin, float), axes)
+
+    @classmethod
+    def of(cls, header: Any) -> "Grid":
+        """The grid of a SimpleITK image or file reader."""
+        return cls.create(header.GetSize(), header.GetSpacing(), header.GetOrigin(), header.GetDirection())
+
+    @classmethod
+    def from_matrix(cls, size: ArrayLike, index_to_physical: NDArray) -> "Grid":
+        """The grid with a given homogeneous matrix."""
+        spacing = np.linalg.norm(index_to_physical[:-1, :-1], axis=0)
+        return cls.create(size, spacing, index_to_physical[:-1, -1], index_to_physical[:-1, :-1] / spacing)
+
+    @classmethod
+    def from_parameters(cls, parameters: Sequence[float] | NDArray, dimension: int) -> "Grid":
+        """The grid in the fixed parameters of ITK's B-spline and displacement field transforms."""
+        size, origin, spacing, direction = np.split(np.array(parameters), dimension * np.arange(1, 4))
+        return cls.create(size.round(), spacing, origin, direction)
+
+    def parameters(self) -> list[float]:
+        """The inverse of `from_parameters`."""
+        return np.concatenate([self.size, self.origin, self.spacing, self.direction.ravel()]).tolist()
+
+    def stamp(self, image: sitk.Image) -> sitk.Image:
+        """Give a SimpleITK image of this size this geometry, and return it."""
+        image.SetSpacing(self.spacing.tolist())
+        image.SetOrigin(self.origin.tolist())
+        image.SetDirection(self.direction.ravel().tolist())
+        return image
+
+    @property
+    def dimension(self) -> int:
+        return len(self.size)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.size[::-1].tolist())
+
+    @property
+    def extent(self) -> NDArray[np.float64]:
+        """The physical length of each index axis."""
+        return self.size * self.spacing
+
+    @property
+    def center(self) -> NDArray[np.float64]:
+        return self.to_physical((self.size - 1) / 2)
+
+    @cached_property
+    def index_to_physical(self) -> NDArray[np.float64]:
+        """A homogeneous matrix."""
+        matrix = np.eye(self.dimension + 1)
+        matrix[:-1, :-1], matrix[:-1, -1] = self.direction * self.spacing, self.origin
+        return matrix
+
+    @cached_property
+    def physical_to_index(self) -> NDArray[np.float64]:
+        """A homogeneous matrix."""
+        return np.ascontiguousarray(np.linalg.inv(self.index_to_physical))
+
+    def to_physical(self, indices: ArrayLike) -> NDArray[np.float64]:
+        return np.einsum("ij,...j", self.index_to_physical[:-1, :-1], indices, order="C") + self.origin
+
+    def to_index(self, points: ArrayLike) -> NDArray[np.float64]:
+        """Continuous indices."""
+        return np.einsum("ij,...j", self.physical_to_index[:-1, :-1], points - self.origin, order="C")
+
+    def indices_at(self, flat: ArrayLike) -> NDArray[np.int64]:
+        """The indices of positions in the flattened pixel array."""
+        return np.stack(np.unravel_index(np.asarray(flat), self.shape)[::-1], axis=-1)
+
+    def points(self) -> NDArray[np.float64]:
+        """Every pixel's centre, in the order of the flattened pixel array."""
+        return self.to_physical(self.indices_at(np.arange(self.size.prod())))
+
+    def corners(self, share: float = 1.0) -> NDArray[np.float64]:
+        """The corners of the central box that has this share of each side."""
+        signs = np.array(list(product((-1, 1), repeat=self.dimension)))
+        return self.to_physical((self.size - 1) / 2 + signs * share * self.size / 2)
+
+    def shrunk(self, factors: ArrayLike) -> "Grid":
+        """The grid whose pixels are whole blocks of these."""
+        factors = np.full(self.dimension, factors, np.int64)
+        origin = self.to_physical((factors - 1) / 2)
+        return replace(self, size=self.size // factors, spacing=self.spacing * factors, origin=origin)
+
+    def cropped(self, first: ArrayLike, size: ArrayLike) -> "Grid":
+        return replace(self, size=np.array(size, np.int64), origin=self.to_physical(first))
+
+    def matches(self, other: "Grid") -> bool:
+        """Whether both have the same pixels in the same places, to a thousandth of a pixel."""
+        return self.shape == other.shape and bool(
+            np.abs(self.to_index(other.corners()) - self.to_index(self.corners())).max() < 1e-3
+        )

@@ -1,0 +1,1 @@
+"""Images as users give them, and as the criterion reads them."""

@@ -1,0 +1,113 @@
+"""An image as the user gave it: every channel, in its own pixel type."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike, NDArray
+
+from ..errors import InputError
+from ..grid import Grid
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """Pixels on a grid. Build one with `from_array` to state an array's spacing and channel axis."""
+
+    pixels: NDArray
+    """(y, x, channel) or (z, y, x, channel)."""
+    grid: Grid
+    kind: Literal["sitk", "itk", "array"] = "sitk"
+    """What it was given as, and so what results are given back as."""
+    has_alpha: bool = False
+    """Whether the last channel is opacity, in which 0 marks a missing pixel."""
+    channel_axis: int | None = None
+    """Where the user's array has its channels."""
+
+    def __post_init__(self) -> None:
+        if self.grid.dimension not in (2, 3):
+            raise InputError(
+                f"The image has {self.grid.dimension} axes, of size {self.grid.size.tolist()}, but 2 or 3 are needed. "
+                "Pass one frame of it, or register its frames to each other with register_group (itk-hdmi group)."
+            )
+        if self.pixels.dtype.kind not in "biuf":
+            raise InputError(f"Pixels of type {self.pixels.dtype} cannot be registered. Pass real numbers.")
+        if self.pixels.size == 0:
+            raise InputError(f"The image is empty: its size is {self.grid.size.tolist()}. Pass one with pixels.")
+        matrix = self.grid.index_to_physical
+        if not np.isfinite(matrix).all() or min(*self.grid.spacing, abs(np.linalg.det(self.grid.direction)) - 1e-6) <= 0:
+            raise InputError("The image's geometry is degenerate. Give it positive spacings and independent axes.")
+
+    @classmethod
+    def from_array(
+        cls,
+        array: ArrayLike,
+        *,
+        channel_axis: int | None = None,
+        spacing: ArrayLike = 1.0,
+        origin: ArrayLike = 0.0,
+        direction: ArrayLike | None = None,
+    ) -> "Image":
+        """An array indexed (y, x) or (z, y, x), plus channels at `channel_axis` if that is not None.
+
+        `spacing`, `origin` and `direction` are in ITK's order (x, y, z), the reverse of the array's.
+        """
+        pixels = np.asarray(array)
+        try:
+            pixels = pixels[..., None] if channel_axis is None else np.moveaxis(pixels, channel_axis, -1)
+            grid = Grid.create(pixels.shape[-2::-1], spacing, origin, direction)
+        except ValueError as error:
+            raise InputError(f"The channel axis or geometry does not fit shape {np.shape(array)}: {error}") from error
+        return cls(pixels, grid, "array", channel_axis=channel_axis)
+
+    @classmethod
+    def from_sitk(cls, image: sitk.Image) -> "Image":
+        grid = Grid.of(image)
+        return cls(sitk.GetArrayFromImage(image).reshape(*grid.shape, -1), grid)
+
+    @classmethod
+    def from_itk(cls, image: Any) -> "Image":
+        """A view of an ITK image's buffer."""
+        import itk
+
+        grid = grid_of_itk(image, image.GetBufferedRegion())
+        has_alpha = type(image).__name__.startswith("itkImageRGBA")
+        return cls(np.asarray(itk.array_view_from_image(image).reshape(*grid.shape, -1)), grid, "itk", has_alpha)
+
+    @property
+    def channels(self) -> int:
+        return self.pixels.shape[-1]
+
+    def to_sitk(self) -> sitk.Image:
+        pixels = self.pixels if self.channels > 1 else self.pixels[..., 0]
+        storable = {"b1": "u1", "f2": "f4"}.get(pixels.dtype.str[1:], pixels.dtype.str[1:])
+        return self.grid.stamp(sitk.GetImageFromArray(pixels.astype(storable, copy=False), isVector=self.channels > 1))
+
+    def as_given(self) -> Any:
+        """A SimpleITK image, an ITK image or an array, according to `kind`."""
+        if self.kind == "sitk":
+            return self.to_sitk()
+        if self.kind == "array":
+            return self.pixels[..., 0] if self.channel_axis is None else np.moveaxis(self.pixels, -1, self.channel_axis)
+        import itk
+
+        pixels = self.pixels if self.channels > 1 else self.pixels[..., 0]
+        image = itk.image_from_array(np.ascontiguousarray(pixels), is_vector=self.channels > 1)
+        image.SetSpacing(self.grid.spacing.tolist())
+        image.SetOrigin(self.grid.origin.tolist())
+        image.SetDirection(itk.matrix_from_array(self.grid.direction))
+        return image
+
+
+def is_itk_object(value: object) -> bool:
+    """Tells without importing itk, which takes seconds."""
+    return any(base.__module__.startswith("itk.") for base in type(value).__mro__)
+
+
+def grid_of_itk(image: Any, region: Any) -> Grid:
+    """The grid of one region of an ITK image."""
+    axes = range(len(image.GetSpacing()))
+    direction = [[image.GetDirection()(row, column) for column in axes] for row in axes]
+    whole = Grid.create(list(region.GetSize()), list(image.GetSpacing()), list(image.GetOrigin()), direction)
+    return whole.cropped(list(region.GetIndex()), whole.size)

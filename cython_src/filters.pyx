@@ -1,4 +1,6 @@
-"""Filtering and thinning one axis of an image in a single pass."""
+"""Passes over whole images: filtering and thinning one axis at once, and mapping intensities."""
+
+from cython cimport floating
 
 
 def filter_axis(const float[:, :, ::1] source, const float[::1] kernel, int factor, float[:, :, ::1] target):
@@ -37,3 +39,15 @@ cdef inline void add_scaled(float* total, const float* row, float weight, Py_ssi
     cdef Py_ssize_t entry
     for entry in range(size):
         total[entry] += weight * row[entry]
+
+
+def look_up(const floating[:] values, double lowest, double highest, const float[::1] table, float[:] result):
+    """Apply the piecewise linear function that `table` samples evenly from `lowest` to `highest`, and is flat beyond."""
+    cdef Py_ssize_t index, cell
+    cdef double position, last = table.shape[0] - 1.000001, scale = (table.shape[0] - 1) / (highest - lowest)
+    with nogil:
+        for index in range(values.shape[0]):
+            position = (values[index] - lowest) * scale
+            position = min(position if position > 0 else 0, last)  # NaN goes to 0 too
+            cell = <Py_ssize_t> position
+            result[index] = table[cell] + <float> (position - cell) * (table[cell + 1] - table[cell])

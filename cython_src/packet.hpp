@@ -74,13 +74,13 @@ template <class T> struct Packet {
     Row<Integer<T>> labels, counts;
     Row<T> reach;  // a lane ignores whatever is this far or farther
     Row<T> gaps;   // distances to the box last given to gap()
-    Shortlist<T> best, best_unpaired;
+    Shortlist<T> best, best_x, best_y;
     Loops<T> loops;
 
     void configure(int axes, int k, bool chebyshev, int instruction_set) {
         dimension = axes;
         coordinates.resize(axes);
-        best.resize(k), best_unpaired.resize(k);
+        for (auto* list : {&best, &best_x, &best_y}) list->resize(k);
         loops = loops_for<T>(instruction_set, chebyshev);
     }
 
@@ -93,16 +93,17 @@ template <class T> struct Packet {
             labels.lane[lane] = queries.labels ? queries.labels[query] : query;
             counts.lane[lane] = 0;
             reach.lane[lane] = bounds ? bounds[query] : std::numeric_limits<T>::infinity();
-            best.clear(lane, reach.lane[lane]), best_unpaired.clear(lane, reach.lane[lane]);
+            best.clear(lane, reach.lane[lane]);
         }
     }
 
     // Offers points first..stop to `best`.
     void scan(const Points<T>& points, int first, int stop) { loops.scan(*this, points, first, stop); }
 
-    // For points (x, y) whose x has `split` axes: offers (x[j], y[j]) to `best` and (x[j - 1], y[j]) to
-    // `best_unpaired`, from one pass over the coordinates. The last x goes with the first y. Euclidean only.
+    // For points (x, y) whose x has `split` axes: fills `best_x`, `best_y` and `best` from one pass over the
+    // coordinates, since a joint squared distance is the sum of the other two. Euclidean only.
     void scan_pairs(const Points<T>& points, int first, int stop, int split) {
+        best_x = best_y = best;
         loops.scan_pairs(*this, points, first, stop, split);
     }
 

@@ -17,7 +17,7 @@ cdef extern from "packet.hpp" namespace "hdmi" nogil:
 
     cdef cppclass Packet[T]:
         int dimension
-        Shortlist[T] best, best_unpaired
+        Shortlist[T] best, best_x, best_y
         void configure(int axes, int k, bint chebyshev, int instruction_set) except +
         void load(const Points[T]& queries, int first, int stop, const T* bounds)
         void scan(const Points[T]& points, int first, int stop)

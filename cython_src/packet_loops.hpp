@@ -76,33 +76,28 @@ template <class T, bool Chebyshev> struct On {
         }
     }
 
-    // `previous_x` carries the x distance of the point before the group.
     template <int N>
-    static inline void scan_pair_group(Packet<T>& packet, int lane, const Points<T>& points, int position, int split,
-                                       Vector& previous_x) {
-        Vector x[N], y[N], paired[N], unpaired[N];
+    static inline void scan_pair_group(Packet<T>& packet, int lane, const Points<T>& points, int position, int split) {
+        Vector x[N], y[N], joint[N];
         measure<N>(packet, lane, points, position, 0, split, x);
         measure<N>(packet, lane, points, position, split, packet.dimension, y);
         for (int n = 0; n < N; ++n) {
             x[n] = unless_own(packet, lane, position + n, x[n]);
-            paired[n] = x[n] + y[n];
-            unpaired[n] = previous_x + unless_own(packet, lane, position + n, y[n]);
-            previous_x = x[n];
+            y[n] = unless_own(packet, lane, position + n, y[n]);
+            joint[n] = x[n] + y[n];
         }
-        offer<N>(packet.best, lane, paired, position);
-        offer<N>(packet.best_unpaired, lane, unpaired, position);
+        offer<N>(packet.best_x, lane, x, position);
+        offer<N>(packet.best_y, lane, y, position);
+        offer<N>(packet.best, lane, joint, position);
     }
 
     static void scan_pairs(Packet<T>& packet, const Points<T>& source, int first, int stop, int split) {
         const Points<T> points = source;
         for (int lane = 0; lane < LANES; lane += WIDTH) {
-            Vector previous_x;
-            measure<1>(packet, lane, points, stop - 1, 0, split, &previous_x);
-            previous_x = unless_own(packet, lane, stop - 1, previous_x);
             int position = first;
             for (; position + GROUP <= stop; position += GROUP)
-                scan_pair_group<GROUP>(packet, lane, points, position, split, previous_x);
-            for (; position < stop; ++position) scan_pair_group<1>(packet, lane, points, position, split, previous_x);
+                scan_pair_group<GROUP>(packet, lane, points, position, split);
+            for (; position < stop; ++position) scan_pair_group<1>(packet, lane, points, position, split);
         }
     }
 

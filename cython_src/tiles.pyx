@@ -33,12 +33,12 @@ def search(const floating[:, :] points, bint chebyshev, int instruction_set,
             first += LANES
 
 
-def search_pairs(const float[:, :] points, int split, int instruction_set,
-                 int64_t[:, ::1] paired, int64_t[:, ::1] unpaired, int first, int stop):
-    """For rows (x, y) first..stop, write the nearest j among (x[j], y[j]) and among (x[j - 1], y[j])."""
+def search_pairs(const float[:, :] points, int split, int instruction_set, int64_t[:, :, ::1] indices,
+                 int first, int stop):
+    """For rows (x, y) first..stop, write the nearest other rows in x, in y and in both."""
     cdef Packet[float] packet
     cdef Points[float] rows
-    cdef int k = paired.shape[1], lane, rank
+    cdef int k = indices.shape[2], lane, rank
     view[float](rows, points, None)
     packet.configure(points.shape[1], k, False, instruction_set)
     with nogil:
@@ -47,6 +47,7 @@ def search_pairs(const float[:, :] points, int split, int instruction_set,
             packet.scan_pairs(rows, 0, points.shape[0], split)
             for lane in range(min(<int> LANES, stop - first)):
                 for rank in range(k):
-                    paired[first + lane, rank] = packet.best.position(lane, rank)
-                    unpaired[first + lane, rank] = packet.best_unpaired.position(lane, rank)
+                    indices[0, first + lane, rank] = packet.best_x.position(lane, rank)
+                    indices[1, first + lane, rank] = packet.best_y.position(lane, rank)
+                    indices[2, first + lane, rank] = packet.best.position(lane, rank)
             first += LANES

@@ -4,13 +4,23 @@ Formulas take logarithms of distances or of ball volumes, as arrays (sample, ran
 derivative with respect to each entry, which the estimators ignore and the measures pass back to the samples.
 """
 
+from collections.abc import Sequence
 from math import lgamma, log, pi
+from numbers import Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import digamma
+from scipy.special import digamma, gammaln
+
+from ..errors import InputError
 
 Array = NDArray[np.float64]
+
+
+def require_order(alpha: float, lowest: float, highest: float, where: str) -> None:
+    if not isinstance(alpha, Real) or not lowest < alpha < highest:
+        raise InputError(f"alpha must lie strictly between {lowest:g} and {highest:g} {where}, not {alpha!r}.")
 
 
 def log_unit_ball(dimension: int, norm: float = 2) -> float:
@@ -23,6 +33,66 @@ def log_volumes(log_radii: Array, dimension: int, population: int, norm: float =
     return dimension * log_radii + (log_unit_ball(dimension, norm) + log(population))
 
 
-def shannon(volumes: Array, ranks: NDArray) -> tuple[float, Array]:
-    """Kozachenko and Leonenko's entropy, from `log_volumes` that reach the neighbours of the given ranks."""
-    return float(volumes.mean() - digamma(ranks).mean()), np.full(volumes.shape, 1 / volumes.size)
+def entropy_sum(
+    volumes: Sequence[Array], weights: Sequence[float], ranks: NDArray, alpha: float = 1
+) -> tuple[float, list[Array]]:
+    """`log E[Π p ^ (weight * (α - 1))] / (1 - α)`, from `log_volumes` in each density p around the same samples.
+
+    One density gives Rényi's entropy (Leonenko, Pronzato and Savani). Weights (1, -1) give minus his divergence
+    (Póczos and Schneider), and (1, -1, -1) minus his information. At α = 1 it is the weighted sum of Kozachenko and
+    Leonenko's entropies. The volume that reaches rank j has a gamma distribution of shape j, hence the constants.
+    """
+    total = sum((weight * part for weight, part in zip(weights[1:], volumes[1:], strict=True)), weights[0] * volumes[0])
+    if alpha == 1:
+        value, shares = total.mean() - sum(weights) * digamma(ranks).mean(), np.full(total.shape, 1 / total.size)
+    else:
+        constants = sum(gammaln(ranks) - gammaln(ranks + weight * (1 - alpha)) for weight in weights)
+        log_total, shares = _log_sum_exp((1 - alpha) * total + constants)
+        value = (log_total - log(total.size)) / (1 - alpha)
+    return float(value), [weight * shares for weight in weights]
+
+
+def graph_entropy(log_lengths: Array, dimension: int, count: int, alpha: float) -> tuple[float, Array]:
+    """Hero and Michel's Rényi entropy from the edges of a minimal graph on `count` points, before its constant."""
+    log_length, shares = _log_sum_exp(dimension * (1 - alpha) * log_lengths)
+    return (log_length - alpha * log(count)) / (1 - alpha), dimension * shares
+
+
+def graph_information(
+    joint: Array, marginals: Sequence[Array], dimension: int, alpha: float
+) -> tuple[float, list[Array]]:
+    """Staring's Rényi information, from log edge lengths. `dimension` is the joint one, whose slopes come first."""
+    lengths = [np.exp(part) for part in (joint, *marginals)]
+    sums = [np.einsum("ij->i", part)[:, None] for part in lengths]
+    weights = [1.0] + [-1 / len(marginals)] * len(marginals)
+    log_ratios = np.sum([weight * np.log(part) for weight, part in zip(weights, sums, strict=True)], axis=0)
+    value, slopes = graph_entropy(log_ratios, dimension, len(joint), alpha)
+    return -value, [-weight * slopes / total * part for weight, total, part in zip(weights, sums, lengths, strict=True)]
+
+
+def tsallis_of_renyi(entropy: float, alpha: float) -> float:
+    """The same integral, in its form without a logarithm."""
+    return entropy if alpha == 1 else float(np.expm1((1 - alpha) * entropy) / (1 - alpha))
+
+
+# These take the sum of the marginal entropies and the joint one, as numbers or as scores that carry their slopes.
+
+
+def normalized_information(marginal: Any, joint: Any) -> Any:
+    return marginal / joint
+
+
+def correlation_coefficient(marginal: Any, joint: Any) -> Any:
+    return (marginal - joint) * 2 / marginal
+
+
+def exclusive_information(marginal: Any, joint: Any) -> Any:
+    return marginal - joint * 2
+
+
+def _log_sum_exp(exponents: Array) -> tuple[float, Array]:
+    """Also gives its derivatives, which are each term's share."""
+    largest = exponents.max()
+    terms = np.exp(exponents - largest)
+    total = terms.sum()
+    return float(largest + np.log(total)), terms / total

@@ -20,7 +20,7 @@ Encoder = Callable[[NDArray[np.float64]], tuple[NDArray[np.float64], Backward]]
 
 def flatten(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], Backward]:
     """The encoder that changes nothing."""
-    return values.reshape(len(values), -1), lambda gradient: gradient.reshape(values.shape)
+    return values.reshape(len(values), values.shape[1] * values.shape[2]), lambda gradient: gradient.reshape(values.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,14 +28,16 @@ class View:
     """One image at one scale, as a feature sees it."""
 
     raster: Raster
-    role: Literal["fixed", "moving"]
+    role: Literal["fixed", "moving", "member"]
     frame: NDArray[np.float64]
     """(axis, dimension) physical steps of one voxel in the fixed space. Axes too thin for a patch are left out."""
+    blur: float = 0.0
+    """The physical width of the Gaussian that the raster has been through."""
 
     @property
     def voxel(self) -> float:
-        """The length of the shortest step."""
-        return float(np.linalg.norm(self.frame, axis=1).min())
+        """The length of the longest step."""
+        return float(np.linalg.norm(self.frame, axis=1).max())
 
     def lattice(self, steps: NDArray | list[float]) -> NDArray[np.float64]:
         """The physical offsets of every combination of `steps` along the frame's axes, the last changing fastest."""

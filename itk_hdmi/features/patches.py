@@ -12,7 +12,7 @@ from ..errors import InputError, require_count, require_positive
 from .base import Backward, Encoder, Feature, Probe, View, flatten
 
 _SURVEYED_PATCHES = 1000
-_CONTRAST_FLOOR = 0.3  # of the image's typical contrast; fainter patches, which are mostly noise, stay faint
+_CONTRAST_FLOOR = 0.5  # of the image's typical contrast; fainter patches, which are mostly noise, stay faint
 
 
 @dataclass(frozen=True)
@@ -70,11 +70,11 @@ def _centred(values: NDArray[np.float64], gain: float) -> tuple[NDArray[np.float
     def centre(array: NDArray[np.float64]) -> NDArray[np.float64]:
         return gain * (array - array.mean(axis=1, keepdims=True))
 
-    return centre(values).reshape(len(values), -1), lambda gradient: centre(gradient.reshape(values.shape))
+    return flatten(centre(values))[0], lambda gradient: centre(gradient.reshape(values.shape))
 
 
 def _of_unit_contrast(values: NDArray[np.float64], floor: float) -> tuple[NDArray[np.float64], Backward]:
-    vectors, gains = np.empty((len(values), values[0].size)), np.empty(len(values))
+    vectors, gains = np.empty_like(flatten(values)[0]), np.empty(len(values))
     patches.normalize(values, floor, vectors, gains)
 
     def backward(gradient: NDArray[np.float64]) -> NDArray[np.float64]:

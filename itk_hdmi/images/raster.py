@@ -29,6 +29,12 @@ class Raster:
         missing = np.isnan(self.pixels[..., 0])
         return ~missing if missing.any() else None
 
+    @cached_property
+    def volume(self) -> float:
+        """The physical size of what is present, over the axes that have more than one pixel."""
+        share = 1.0 if self.present is None else np.count_nonzero(self.present) / self.present.size
+        return float(share * self.grid.extent[self.grid.size > 1].prod())
+
     def read(self, points: NDArray[np.float64], slopes: NDArray[np.float64] | None = None) -> NDArray[np.float64]:
         """Values (n, channel) at physical points, NaN where there are none. Fills `slopes` (n, channel, axis) too."""
         values = np.empty((len(points), self.channels))

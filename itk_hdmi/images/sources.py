@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..grid import Grid
 from .formats import read_image
 from .image import Image, is_itk_object
+from .raster import Raster
 from .resampling import resample
 
 ImageSource = Any
@@ -56,14 +57,7 @@ def as_mask(source: ImageSource | None, grid: Grid, name: str) -> NDArray[np.boo
     """Which pixels of `grid` lie where the mask is not zero. A bare array is taken to be on that grid."""
     if source is None:
         return None
-    if isinstance(source, np.ndarray):
-        if source.shape != grid.shape:
-            raise InputError(f"The {name} has shape {source.shape}, not its image's {grid.shape}. Pass one that fits.")
-        mask = Image(source[..., None], grid)
-    else:
-        mask = as_image(source, name)
-    if mask.grid.dimension != grid.dimension:
-        raise InputError(f"The {name} is {mask.grid.dimension}D, but its image is {grid.dimension}D. Pass one that fits.")
+    mask = _on_grid(source, grid, name)
     marked = (mask.pixels != 0) & (mask.pixels == mask.pixels)
     inside = marked[..., :-1].any(axis=-1) & marked[..., -1] if mask.has_alpha else marked.any(axis=-1)
     if not mask.grid.matches(grid):
@@ -71,3 +65,22 @@ def as_mask(source: ImageSource | None, grid: Grid, name: str) -> NDArray[np.boo
     if not inside.any():
         raise InputError(f"The {name} is empty: no pixel of its image is marked. Mark the region with non-zero values.")
     return inside
+
+
+def as_labels(source: ImageSource, grid: Grid) -> Raster:
+    """A label image, read at the nearest pixel. A bare array is taken to be on `grid`."""
+    image = _on_grid(source, grid, "label image")
+    if image.channels != 1:
+        raise InputError(f"The label image has {image.channels} channels. Pass one number for each pixel.")
+    return Raster(np.ascontiguousarray(image.pixels, np.float64 if image.pixels.itemsize > 2 else "f4"), image.grid, 0)
+
+
+def _on_grid(source: ImageSource, grid: Grid, name: str) -> Image:
+    if isinstance(source, np.ndarray):
+        if source.shape != grid.shape:
+            raise InputError(f"The {name} has shape {source.shape}, not its image's {grid.shape}. Pass one that fits.")
+        return Image(source[..., None], grid)
+    image = as_image(source, name)
+    if image.grid.dimension != grid.dimension:
+        raise InputError(f"The {name} is {image.grid.dimension}D, but its image is {grid.dimension}D. Pass one that fits.")
+    return image

@@ -1,36 +1,51 @@
-"""From an `Image` in any units to a `Raster` whose channels have a spread of 1."""
+"""From an `Image` in any units to a `Raster` whose channels have a spread of 1.
+
+The map is increasing, so it changes no mutual information, only how well neighbours can estimate it.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._native import filters
 from ..errors import InputError
+from ..parallel import map_ranges
 from .image import Image
 from .raster import Raster
 
 _MOST_VALUES = 2**27  # larger images are shrunk as they are converted
 _SLAB_VALUES = 2**19
 _SURVEYED_PIXELS = 50_000
+_EQUALIZATION = 0.7
+_TABLE_SIZE = 4096
 
 
 @dataclass(frozen=True)
-class Scaling:
-    """Which channels carry information, and how to bring them to a common scale."""
+class Curve:
+    """An increasing map of one channel's values, tabulated evenly from `lowest` to `highest` and flat beyond."""
 
-    channels: NDArray[np.int64]
-    lowest: NDArray[np.float64]
-    highest: NDArray[np.float64]
-    mean: NDArray[np.float64]
-    spread: NDArray[np.float64]
+    channel: int
+    lowest: float
+    highest: float
+    table: NDArray[np.float32]
 
-    def apply(self, values: NDArray, out: NDArray) -> NDArray:
-        """Scale (..., channel) values into `out`."""
-        for target, source in enumerate(self.channels):
-            channel = np.clip(values[..., source], self.lowest[target], self.highest[target])
-            channel -= self.mean[target]
-            np.divide(channel, self.spread[target], out=out[..., target], casting="same_kind")
-        return out
+    @classmethod
+    def fit(cls, channel: int, survey: NDArray[np.float64]) -> "Curve":
+        """Most of the way to an equalised histogram, so that soft tissue counts beside bone, or beside a hot spot."""
+        background = np.median(survey)  # if most pixels share a value, this is it
+        knots = np.quantile(survey[survey != background], np.linspace(0.002, 0.998, 33), method="nearest")
+        knots = np.unique(np.append(knots, background))
+        heights = np.cumulative_sum((np.diff(knots) / np.ptp(knots)) ** (1 - _EQUALIZATION), include_initial=True)
+        mapped = np.interp(survey, knots, heights)
+        table = np.interp(np.linspace(knots[0], knots[-1], _TABLE_SIZE), knots, heights - mapped.mean()) / mapped.std()
+        return cls(channel, knots[0], knots[-1], table.astype(np.float32))
+
+    def apply(self, pixels: NDArray, out: NDArray[np.float32]) -> None:
+        """From (..., channel) pixels into a flat array."""
+        values = pixels[..., self.channel]
+        values = values.astype(np.promote_types(values.dtype, np.float32).char.replace("g", "d"), copy=False)
+        filters.look_up(values.reshape(-1), self.lowest, self.highest, self.table, out)
 
 
 def usable_pixels(image: Image, mask: NDArray[np.bool_] | None) -> NDArray[np.bool_] | None:
@@ -47,13 +62,13 @@ def _both(mask: NDArray[np.bool_] | None, other: NDArray[np.bool_]) -> NDArray[n
     return other if mask is None else mask & other
 
 
-def find_scaling(image: Image, usable: NDArray[np.bool_] | None, name: str) -> Scaling:
-    """Constant channels and copies are dropped, and a few extreme pixels are clipped."""
+def find_curves(image: Image, usable: NDArray[np.bool_] | None, name: str) -> list[Curve]:
+    """One for each channel that is neither constant nor a copy."""
     if usable is not None and not usable.any():
         raise InputError(f"The {name} has no usable pixel: all are NaN, transparent or masked. Check it and its mask.")
     kept: list[tuple[int, NDArray]] = []
     for channel in range(image.channels - image.has_alpha):
-        values = image.pixels[..., channel].ravel() if usable is None else image.pixels[..., channel][usable]
+        values = image.pixels[..., channel].reshape(-1) if usable is None else image.pixels[..., channel][usable]
         survey = _survey(values)
         if survey.min() == survey.max():  # nearly all background: the few other pixels set the scale
             survey = np.append(_survey(values[values != values.dtype.type(survey[0])]), survey[0])
@@ -62,8 +77,7 @@ def find_scaling(image: Image, usable: NDArray[np.bool_] | None, name: str) -> S
     if not kept:
         where = "" if usable is None else " inside its mask"
         raise InputError(f"The {name} is constant{where}, so it has nothing to align. Check that it is the right one.")
-    statistics = np.array([_robust_statistics(survey) for _, survey in kept]).T
-    return Scaling(np.array([channel for channel, _ in kept]), *statistics)
+    return [Curve.fit(channel, survey) for channel, survey in kept]
 
 
 def _survey(values: NDArray) -> NDArray[np.float64]:
@@ -72,36 +86,28 @@ def _survey(values: NDArray) -> NDArray[np.float64]:
     return values.astype(float)
 
 
-def _robust_statistics(survey: NDArray[np.float64]) -> tuple[float, float, float, float]:
-    background = np.median(survey)  # if most pixels share a value, this is it
-    low, high = np.quantile(survey[survey != background], [0.005, 0.995], method="nearest")
-    low, high = min(low, background), max(high, background)
-    lowest, highest = low - 2 * (high - low), high + 2 * (high - low)
-    clipped = survey.clip(lowest, highest)
-    return lowest, highest, clipped.mean(), clipped.std()
-
-
-def standardize(image: Image, mask: NDArray[np.bool_] | None, name: str, scaling: Scaling | None = None) -> Raster:
+def standardize(image: Image, mask: NDArray[np.bool_] | None, name: str) -> Raster:
     """Converts a slab at a time, so that a huge image never exists in floats at its full size."""
     usable = usable_pixels(image, mask)
-    scaling = scaling or find_scaling(image, usable, name)
+    curves = find_curves(image, usable, name)
     factors = np.ones(image.grid.dimension, np.int64)
-    while (image.grid.size // factors).prod() * len(scaling.channels) > _MOST_VALUES:
+    while (image.grid.size // factors).prod() * len(curves) > _MOST_VALUES and (image.grid.size >= 64 * factors).any():
         spacing = np.where(image.grid.size >= 64 * factors, image.grid.spacing * factors, np.inf)
         factors += spacing <= 1.4 * spacing.min()
-
     grid = image.grid.shrunk(factors)
-    pixels = np.empty((*grid.shape, len(scaling.channels)), np.float32)
-    rows = max(1, _SLAB_VALUES // image.pixels[0].size)
-    for first in range(0, len(pixels), rows):
-        target = pixels[first : first + rows]
-        span = slice(first * factors[-1], (first + len(target)) * factors[-1])
+    pixels = np.empty((*grid.shape, len(curves)), np.float32)
+
+    def convert(first: int, stop: int) -> None:
+        span = slice(first * factors[-1], stop * factors[-1])
         source = image.pixels[span]
-        slab = target if factors.max() == 1 else np.empty((*source.shape[:-1], pixels.shape[-1]), np.float32)
-        scaling.apply(source, slab)
+        slab = pixels[span] if factors.max() == 1 else np.empty((*source.shape[:-1], len(curves)), np.float32)
+        for curve, out in zip(curves, slab.reshape(-1, len(curves)).T, strict=True):
+            curve.apply(source, out)
         if usable is not None:
             slab[~usable[span]] = np.nan
-        if slab is not target:
+        if factors.max() > 1:
             part = Raster(slab, image.grid.cropped(0 * factors, slab.shape[-2::-1]))
-            target[...] = part.smoothed(0.4 * (factors > 1) * grid.spacing, factors).pixels
+            pixels[first:stop] = part.smoothed(0.4 * (factors > 1) * grid.spacing, factors).pixels
+
+    map_ranges(convert, len(pixels), max(1, _SLAB_VALUES // image.pixels[0].size))
     return Raster(pixels, grid)

@@ -1,15 +1,56 @@
+"""Measures made of Shannon entropies. Each takes two variables, or a whole group."""
+
 from collections.abc import Sequence
 from dataclasses import dataclass
-from ..neighbors.tiles import nearest_pairs
-from .base import Graph, Measure, Score
+from math import log
+
+from ..errors import require_positive
+from ..estimators import formulas
+from ..estimators.formulas import Array
+from .base import Measure
+from .graphs import Score, entropy_sum
+
 
 @dataclass(frozen=True, kw_only=True)
 class MutualInformation(Measure):
-    method: str = "divergence"
-    def score(self, variables):
-        if self.method == "entropies":
-            return self.graph(variables,[0]).entropy()+self.graph(variables,[1]).entropy()-self.graph(variables,[0,1]).entropy()
-        paired, unpaired = nearest_pairs(*variables, self.k)
-        joint = Graph(variables, {0: paired, 1: paired}, self.accuracy)
-        product = Graph(variables, {0: (unpaired-1) % len(paired), 1: unpaired}, self.accuracy)
-        return product.entropy() - joint.entropy()
+    """H(X) + H(Y) - H(X, Y), which is Kybic's criterion. For a group it is the multi-information."""
+
+    def score(self, variables: Sequence[Array]) -> Score:
+        return entropy_sum(self.graphs(variables), [-1] + [1] * len(variables))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _OfEntropiesAtAccuracy(Measure):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_positive("accuracy", self.accuracy)
+
+    def entropies(self, variables: Sequence[Array]) -> tuple[Score, Score]:
+        """The sum of the marginal entropies, and the joint one, each as H - d log ε, which is positive."""
+        joint, *marginals = self.graphs(variables)
+        unit = Score(joint.dimension * log(self.accuracy), [])
+        return entropy_sum(marginals, [1] * len(marginals)) - unit, entropy_sum([joint], [1]) - unit
+
+
+@dataclass(frozen=True, kw_only=True)
+class NormalizedMutualInformation(_OfEntropiesAtAccuracy):
+    """(H(X) + H(Y)) / H(X, Y)."""
+
+    def score(self, variables: Sequence[Array]) -> Score:
+        return formulas.normalized_information(*self.entropies(variables))
+
+
+@dataclass(frozen=True, kw_only=True)
+class EntropyCorrelationCoefficient(_OfEntropiesAtAccuracy):
+    """2 I(X; Y) / (H(X) + H(Y))."""
+
+    def score(self, variables: Sequence[Array]) -> Score:
+        return formulas.correlation_coefficient(*self.entropies(variables))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExclusiveInformation(_OfEntropiesAtAccuracy):
+    """-H(X | Y) - H(Y | X)."""
+
+    def score(self, variables: Sequence[Array]) -> Score:
+        return formulas.exclusive_information(*self.entropies(variables))

@@ -102,11 +102,10 @@ class KDTree:
                 return self._build(points, repeats)  # the leaves would be too empty or too full
 
             arriving = self._rows[leaving]
-            if repeats or self._repeats:  # groups may have split or merged
-                self._rows[leaving] = -1
-                self._rows[repeats.firsts[self._rows] != self._rows] = -1
-                arriving = np.setdiff1d(repeats.first_rows(), self._rows, assume_unique=False).astype(np.int32)
             self._rows[leaving] = -1
+            if repeats or self._repeats:  # groups may have split or merged
+                self._rows[repeats.firsts[self._rows] != self._rows] = -1
+                arriving = np.setdiff1d(repeats.first_rows(), self._rows).astype(np.int32)
             leaves = self._leaves_of(points[arriving])
             order = np.argsort(leaves)
             rows = np.empty(repeats.distinct, np.int32)

@@ -1,17 +1,22 @@
-"""One call for all nearest neighbours, which picks the faster of tree and tiles."""
+"""One call for each kind of search, which picks the fastest of tree, tiles and device."""
 
-from numpy.typing import ArrayLike
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError
-from ..parallel import using_threads
+from ..parallel import map_threads, using_threads
 from .kdtree import KDTree
 from .points import Neighbors, as_points, is_chebyshev
-from .tiles import all_nearest_by_tiles
+from .tiles import all_nearest_by_tiles, nearest_pairs
 
 # Measured by benchmarks/search_costs.py.
 _FEWEST_POINTS_FOR_A_TREE = 1000  # below this, building one costs more than it can save
 _MOST_AXES_FOR_A_SURE_TREE = 6
 _BREAK_EVEN_SHARE = 0.6  # of brute force's work; the tree pays more for each distance
+_MOST_POINTS_FOR_SHARED_TILES = 4000
 
 
 def all_nearest(
@@ -22,11 +27,13 @@ def all_nearest(
     max_visits: int | None = None,
     method: str = "auto",
     threads: int | None = None,
+    device: Any = "cpu",
 ) -> Neighbors:
     """The k nearest other rows of each row of an (n, d) array.
 
     `norm` is 2 or `numpy.inf`. The search is exact, unless `max_visits` limits the points that a query looks at.
     `method` is "tree", "tiles" or "auto", which counts the tree's work on a few queries and takes the cheaper.
+    `device` is "cpu" for the native kernels, or "cuda" or any `torch.device` for tiles in PyTorch.
     """
     if method not in ("auto", "tree", "tiles"):
         raise InputError(f'method must be "auto", "tree" or "tiles", not {method!r}.')
@@ -35,6 +42,10 @@ def all_nearest(
             raise InputError('max_visits needs the tree. Leave it out, or pass method="tree".')
         method = "tree"
     points = as_points(points)
+    if device != "cpu":
+        if method == "tree":
+            raise InputError('The tree and max_visits need device="cpu". Leave them out to search on another device.')
+        return _on_device().nearest(points, None, k, is_chebyshev(norm), device)
     count, dimension = points.shape
     with using_threads(threads):
         if method == "tree" or (method == "auto" and count >= _FEWEST_POINTS_FOR_A_TREE):
@@ -42,3 +53,35 @@ def all_nearest(
             if method == "tree" or dimension <= _MOST_AXES_FOR_A_SURE_TREE or tree.share_visited(k) < _BREAK_EVEN_SHARE:
                 return tree.all_nearest(k, max_visits=max_visits)
         return all_nearest_by_tiles(points, k, is_chebyshev(norm))
+
+
+def nearest_among(points: NDArray, queries: NDArray, k: int, norm: float, device: Any) -> Neighbors:
+    """The k nearest `points` of each query."""
+    if device != "cpu":
+        return _on_device().nearest(points, queries, k, is_chebyshev(norm), device)
+    return KDTree(points, norm=norm).query(queries, k)
+
+
+def count_within(points: NDArray, radii: NDArray, strict: bool, device: Any) -> NDArray[np.int64]:
+    """How many other points lie within an ℓ∞ radius of each point; short of it, if `strict`."""
+    if device != "cpu":
+        return _on_device().count_within(points, radii, strict, device)
+    return KDTree(points, norm=np.inf).count_within(radii, strict=strict)
+
+
+def nearest_in_spaces(points: NDArray[np.float32], widths: Sequence[int], k: int) -> Sequence[NDArray[np.int64]]:
+    """The rows of the k nearest in each group of columns, and last in all of them together."""
+    most = _FEWEST_POINTS_FOR_A_TREE if sum(widths) <= _MOST_AXES_FOR_A_SURE_TREE else _MOST_POINTS_FOR_SHARED_TILES
+    if len(widths) == 2 and len(points) < most:
+        return list(nearest_pairs(points, widths[0], k))
+    spaces = [points, *np.split(points, np.cumsum(widths[:-1]), axis=1)]
+    joint, *marginals = map_threads(lambda space: all_nearest(space, k).indices, spaces)
+    return [*marginals, joint]
+
+
+def _on_device() -> Any:
+    try:
+        from . import on_device
+    except ModuleNotFoundError as error:
+        raise InputError('A device other than "cpu" needs PyTorch. Install the torch extra.') from error
+    return on_device

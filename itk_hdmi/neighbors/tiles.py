@@ -27,13 +27,12 @@ def all_nearest_by_tiles(points: NDArray[np.floating], k: int, chebyshev: bool) 
     return Neighbors(distances, indices, repeats.multiplicities())
 
 
-def nearest_pairs(x: NDArray, y: NDArray, k: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """For each (x[i], y[i]), the k nearest j among (x[j], y[j]), and among (x[j - 1], y[j]), from one pass.
+def nearest_pairs(points: NDArray[np.float32], split: int, k: int) -> NDArray[np.int64]:
+    """For rows (x, y) whose x has `split` columns: the (3, n, k) nearest other rows in x, in y and in both.
 
-    No pair that has x[i] or y[i] in it is chosen. The points must be finite, moderate and more than k + 1.
+    One pass serves all three. The points must be finite, moderate and more than k.
     """
-    points = np.concatenate([x, y], axis=1, dtype=np.float32)
-    paired, unpaired = np.empty((2, len(points), k), np.int64)
-    search = partial(tiles.search_pairs, points, x.shape[1], kernel.instruction_set, paired, unpaired)
+    indices = np.empty((3, len(points), k), np.int64)
+    search = partial(tiles.search_pairs, points, split, kernel.instruction_set, indices)
     map_ranges(search, len(points), queries_per_task(points.size, len(points)))
-    return paired, unpaired
+    return indices

@@ -1,0 +1,148 @@
+"""Information shared by variables that are observed together: row i of each array is one observation."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError, require_positive
+from . import baselines, formulas, kraskov
+from .entropies import joint_entropy, shannon_entropy
+from .formulas import Array
+from .samples import as_variables, dithered, quantization_steps, spreads
+from .settings import Options, Settings, require_method
+
+_REFUSALS = {"ksg": ("norm", "accuracy", "bins"), "entropies": ("bins",), **baselines.REFUSALS}
+_DEFAULT_ACCURACY = 0.05  # of a column's spread
+
+
+def mutual_information(
+    x: ArrayLike, y: ArrayLike, *, method: str = "ksg", bins: int | None = None, **options: Unpack[Options]
+) -> float:
+    """I(X; Y). `method` is "ksg" or "ksg2" (Kraskov's two), "entropies" (Kybic's), "histogram" or "parzen"."""
+    return multi_information(x, y, method=method, bins=bins, **options)
+
+
+def multi_information(
+    *variables: ArrayLike, method: str = "ksg", bins: int | None = None, **options: Unpack[Options]
+) -> float:
+    """The sum of the entropies less the joint one, with the methods of `mutual_information`."""
+    require_method(method, {**options, "bins": bins}, {**_REFUSALS, "ksg2": _REFUSALS["ksg"]})
+    terms = {(number,): 1 for number in range(len(variables))} | {tuple(range(len(variables))): -1}
+    return _entropy_sum(variables, terms, method, bins, Settings(**options))
+
+
+def conditional_mutual_information(
+    x: ArrayLike, y: ArrayLike, given: ArrayLike, *, method: str = "ksg", **options: Unpack[Options]
+) -> float:
+    """I(X; Y | Z), with the methods of `mutual_information` except "ksg2"."""
+    require_method(method, options, _REFUSALS)
+    terms = {(0, 2): 1, (1, 2): 1, (2,): -1, (0, 1, 2): -1}
+    return _entropy_sum([x, y, given], terms, method, None, Settings(**options))
+
+
+def co_information(*variables: ArrayLike, method: str = "ksg", **options: Unpack[Options]) -> float:
+    """McGill's interaction of all the variables. Positive is synergy, and negative is redundancy."""
+    require_method(method, options, _REFUSALS)
+    count = len(variables)
+    if count > 10:
+        raise InputError(f"Co-information needs an entropy for each subset, so takes at most 10 variables, not {count}.")
+    subsets = [subset for size in range(count) for subset in combinations(range(count), size + 1)]
+    terms = {subset: -((-1) ** (count - len(subset))) for subset in subsets}
+    return _entropy_sum(variables, terms, method, None, Settings(**options))
+
+
+def exclusive_information(x: ArrayLike, y: ArrayLike, **options: Unpack[Options]) -> float:
+    """-H(X | Y) - H(Y | X). Like any differential entropy, it depends on the units."""
+    marginal = joint_entropy(x, **options) + joint_entropy(y, **options)
+    return formulas.exclusive_information(marginal, joint_entropy(x, y, **options))
+
+
+def normalized_mutual_information(*variables: ArrayLike, **options: Unpack[Options]) -> float:
+    """The sum of the entropies over the joint one: from 1 for independent variables to their number for equal ones.
+
+    Entropies are taken at `accuracy`. By default that is 5% of a column's spread, or its own step if that is coarser.
+    """
+    return formulas.normalized_information(*_entropies_at_accuracy(variables, Settings(**options)))
+
+
+def entropy_correlation_coefficient(x: ArrayLike, y: ArrayLike, **options: Unpack[Options]) -> float:
+    """2 I(X; Y) / (H(X) + H(Y)), from 0 to 1, at the accuracy of `normalized_mutual_information`."""
+    return formulas.correlation_coefficient(*_entropies_at_accuracy([x, y], Settings(**options)))
+
+
+def renyi_information(
+    *variables: ArrayLike, alpha: float, method: str = "calibrated", **options: Unpack[Options]
+) -> float:
+    """Rényi's divergence of the joint density from the product of the marginal ones, for two or more variables.
+
+    `method` is "calibrated" (0 < α < k + 1) or "graph" (0 < α < 1): Staring's score, which has an offset in log n.
+    """
+    require_method(method, options, {"calibrated": (), "graph": ()})
+    if method == "graph":
+        formulas.require_order(alpha, 0, 1, "for an entropic graph")
+    settings = Settings(**options)
+
+    def estimate(*parts: Array) -> float:
+        spaces = [np.hstack(parts), *parts]
+        if method == "calibrated":
+            return -settings.entropy_sum(list(map(settings.log_volumes, spaces)), [1] + [-1] * len(parts), alpha)
+        joint, *marginals = [settings.log_lengths(settings.nearest(points).distances) for points in spaces]
+        return formulas.graph_information(joint, marginals, spaces[0].shape[1], alpha)[0]
+
+    parts = [part for part in _scaled(variables, settings) if part.size]
+    return settings.averaged(estimate, *parts) if len(parts) > 1 else 0.0
+
+
+def alpha_information(*variables: ArrayLike, alpha: float, **options: Unpack[Options]) -> float:
+    """I_α: Chernoff's divergence of the joint density from the product of the marginal ones, for 0 < α < k + 1."""
+    return -formulas.tsallis_of_renyi(-renyi_information(*variables, alpha=alpha, **options), alpha)
+
+
+def _several(variables: Sequence[ArrayLike]) -> list[Array]:
+    if len(variables) < 2:
+        raise InputError("Information needs two or more variables. Pass each as an argument of its own.")
+    return as_variables(variables)
+
+
+def _scaled(variables: Sequence[ArrayLike], settings: Settings) -> list[Array]:
+    return [settings.scaled(variable)[0] for variable in _several(variables)]
+
+
+def _entropy_sum(
+    variables: Sequence[ArrayLike], terms: kraskov.Terms, method: str, bins: int | None, settings: Settings
+) -> float:
+    def estimate(*parts: Array) -> float:
+        if sum(part.size > 0 for part in parts) < 2:
+            return 0.0
+        if method == "ksg":
+            return kraskov.first_method(parts, terms, settings)
+        if method == "ksg2":
+            return kraskov.second_method(parts, settings)
+        return sum(
+            coefficient * shannon_entropy(np.hstack([parts[number] for number in numbers]), method, bins, settings)
+            for numbers, coefficient in terms.items()
+        )
+
+    return settings.averaged(estimate, *_scaled(variables, settings))
+
+
+def _entropies_at_accuracy(variables: Sequence[ArrayLike], settings: Settings) -> tuple[float, float]:
+    """The sum of the marginal entropies, and the joint one, each as H - d log ε.
+
+    Values are rounded to ε and dithered, so that this is the entropy of the rounded values and cannot be negative.
+    """
+    cells = []
+    for samples in _several(variables):
+        if samples.size:
+            default = np.maximum(_DEFAULT_ACCURACY * spreads(samples), quantization_steps(samples))
+            steps = default if settings.accuracy is None else require_positive("accuracy", settings.accuracy)
+            rounded = np.rint((samples - samples.min(axis=0)) / steps)
+            cells.append(dithered(rounded, np.ones(samples.shape[1]), settings.rng))
+    if not cells:
+        raise InputError("Every variable is constant, so a ratio of their entropies is undefined.")
+    unrounded = Settings(k=settings.k, norm=settings.norm, device=settings.device)
+    marginal = sum(settings.averaged(unrounded.entropy, points) for points in cells)
+    return marginal, settings.averaged(unrounded.entropy, np.hstack(cells))

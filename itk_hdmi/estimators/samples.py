@@ -1,0 +1,68 @@
+"""From users' arrays to samples that a neighbour search can be trusted with: no ties, no units, no dead columns."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtri
+
+from ..errors import InputError
+from ..neighbors.points import as_points
+from .formulas import Array
+
+
+def as_samples(values: ArrayLike, name: str = "samples") -> Array:
+    """An (n, d) array of floats, from (n,) or (n, d)."""
+    array = np.asarray(values)
+    return as_points(array[:, None] if array.ndim == 1 else array, name, np.dtype(float))
+
+
+def as_variables(variables: Sequence[ArrayLike]) -> list[Array]:
+    """Samples that are observed together, less their constant columns."""
+    arrays = [as_samples(variable) for variable in variables]
+    if len({len(array) for array in arrays}) != 1:
+        raise InputError(f"The variables have {[len(array) for array in arrays]} rows. Pass one row per observation.")
+    return [without_constants(array) for array in arrays]
+
+
+def without_constants(samples: Array) -> Array:
+    return samples[:, [column.min() < column.max() for column in samples.T]]
+
+
+def quantization_steps(samples: Array) -> Array:
+    """For each column, the smallest gap beside a repeated value, or 0 if no value repeats."""
+    steps = np.zeros(samples.shape[1])
+    for axis, column in enumerate(samples.T):
+        values = np.sort(column)
+        gaps = np.diff(values)
+        is_gap = gaps > 16 * np.spacing(np.abs(values[1:]))  # 0.1 * 3 and 0.3 are one value
+        repeats = np.diff(np.flatnonzero(is_gap), prepend=-1, append=len(gaps)) > 1
+        beside_a_repeat = gaps[is_gap][repeats[:-1] | repeats[1:]]
+        steps[axis] = beside_a_repeat.min() if len(beside_a_repeat) else 0 if is_gap.any() else gaps.max()
+    return steps
+
+
+def dithered(samples: Array, steps: Array, rng: np.random.Generator) -> Array:
+    """Spread evenly over the cells they were rounded to. That removes ties and changes no mutual information."""
+    if not steps.any():
+        return samples
+    return samples - np.median(samples, axis=0) + steps * rng.uniform(-0.5, 0.5, samples.shape)
+
+
+def spreads(samples: Array) -> Array:
+    """A scale for each column: its standard deviation, unless a few extreme values would set that."""
+    bulk = np.diff(np.quantile(samples, [0.025, 0.975], axis=0), axis=0)[0] / 2
+    deviations = np.array([column.std() for column in samples.T])
+    return np.where(bulk > 1e-6 * deviations, np.minimum(deviations, bulk), deviations)
+
+
+def rank_transform(x: ArrayLike) -> NDArray[np.float64]:
+    """Each column replaced by the normal quantiles of its ranks. Equal values stay equal.
+
+    Mutual information is unchanged by this, and is estimated better from it if the data are skewed or heavy-tailed.
+    """
+    samples = as_samples(x).copy()
+    for column in samples.T:
+        _, positions, counts = np.unique(column, return_inverse=True, return_counts=True)
+        column[:] = ndtri((counts.cumsum() - counts / 2) / len(column))[positions]
+    return samples.reshape(np.shape(x))

@@ -1,0 +1,1 @@
+"""Optimisation: from two images, or a group, to their transforms."""

@@ -1,0 +1,64 @@
+"""Families of matrices, with parameters that each move the image by the same amount."""
+
+from itertools import combinations, combinations_with_replacement
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import expm
+
+from ..transforms.warps import Points
+
+Matrix = NDArray[np.float64]  # homogeneous
+LINEAR_KINDS = ("translation", "rigid", "similarity", "affine")
+
+
+class Motions:
+    """The matrices exp(Σ θ G) of one kind. A unit of any θ moves `points` by one physical unit, in the root mean square.
+
+    That is the whole of parameter scaling. `frame` (axis, dimension) spans the directions in which to move, so that a
+    single slice stays in its plane.
+    """
+
+    def __init__(self, kind: str, points: Points, frame: NDArray[np.float64]) -> None:
+        axes = np.linalg.qr(frame.T)[0].T
+        self.center = points.mean(axis=0)
+        parts = []
+        if kind != "translation":
+            parts += [np.outer(a, b) - np.outer(b, a) for a, b in combinations(axes, 2)]
+        if kind == "similarity":
+            parts += [np.eye(len(self.center))]
+        if kind == "affine":
+            parts += [np.outer(a, b) + np.outer(b, a) for a, b in combinations_with_replacement(axes, 2)]
+        generators = np.zeros((len(axes) + len(parts), len(self.center) + 1, len(self.center) + 1))
+        generators[: len(axes), :-1, -1] = axes
+        for generator, part in zip(generators[len(axes) :], parts, strict=True):
+            generator[:-1, :-1], generator[:-1, -1] = part, -part @ self.center
+
+        # A few points with the same second moments stand for them all.
+        spread = np.linalg.svd((points - self.center) / np.sqrt(len(points)), full_matrices=False)
+        arms = np.sqrt(len(self.center)) * spread.S.clip(0.05 * spread.S[0])[:, None] * spread.Vh
+        self.landmarks = np.hstack([self.center + np.vstack([arms, -arms]), np.ones((2 * len(arms), 1))]).T
+        shifts = (generators @ self.landmarks).reshape(len(generators), -1)
+        strengths, directions = np.linalg.eigh(shifts @ shifts.T / self.landmarks.shape[1])
+        self.generators = np.tensordot(directions / np.sqrt(strengths) @ directions.T, generators, 1)
+
+    def __len__(self) -> int:
+        return len(self.generators)
+
+    def moved(self, matrix: Matrix, parameters: NDArray[np.float64]) -> Matrix:
+        """`matrix`, after a motion of the fixed space."""
+        generator = np.einsum("p,pij->ij", parameters, self.generators)
+        shift = generator[:-1, :-1] @ self.center + generator[:-1, -1]
+        generator[:-1, -1] = shift  # about the centre, where a far origin costs no digits
+        motion = expm(generator)
+        motion[-1] = np.eye(len(motion))[-1]
+        motion[:-1, -1] += self.center - motion[:-1, :-1] @ self.center
+        return matrix @ motion
+
+    def derivatives(self, matrix: Matrix) -> NDArray[np.float64]:
+        """Of the top rows of `moved(matrix, θ)` at θ = 0."""
+        return matrix[:-1] @ self.generators
+
+    def distance(self, first: Matrix, second: Matrix) -> float:
+        """How far apart the two put the points, in the root mean square."""
+        return float(np.linalg.norm((first - second) @ self.landmarks) / np.sqrt(self.landmarks.shape[1]))

@@ -61,6 +61,28 @@ def recoloured(rng: np.random.Generator) -> tuple[Image, Image]:
     return with_pixels(baboon, colours), with_pixels(baboon, differences + rng.normal(0, 0.15, colours.shape))
 
 
+def box(image: Image, first: NDArray, size: NDArray) -> Image:
+    spans = tuple(slice(start, start + length) for start, length in zip(first[::-1], size[::-1], strict=True))
+    return Image(image.pixels[spans].copy(), image.grid.cropped(first, size))
+
+
+def cropped(image: Image, share: float, rng: np.random.Generator) -> Image:
+    """A random box with this share of each side."""
+    size = np.round(share * image.grid.size).astype(int)
+    return box(image, rng.integers(image.grid.size - size + 1), size)
+
+
+def _overlapping(fixed: str, moving: str) -> Callable[[np.random.Generator], tuple[Image, Image]]:
+    """Opposite ends of the two images, which share 55% of each."""
+
+    def pair(rng: np.random.Generator) -> tuple[Image, Image]:
+        whole = load(fixed).grid.size
+        size = np.where(np.arange(len(whole)) == rng.integers(len(whole)), 0.69 * whole, whole).astype(int)
+        return box(load(fixed), 0 * size, size), box(load(moving), whole - size, size)
+
+    return pair
+
+
 def files(fixed: str, moving: str) -> Callable[[np.random.Generator], tuple[Image, Image]]:
     return lambda rng: (load(fixed), load(moving))
 
@@ -93,10 +115,7 @@ class RigidProblem:
     def trial(self, seed: int, aligned: bool = False) -> Trial:
         rng = np.random.default_rng(seed)
         fixed, moving = self.pair(rng)
-        size = np.round(self.crop * fixed.grid.size).astype(int)
-        first = rng.integers(fixed.grid.size - size + 1)
-        box = tuple(slice(start, start + length) for start, length in zip(first[::-1], size[::-1], strict=True))
-        fixed = Image(fixed.pixels[box].copy(), fixed.grid.cropped(first, size))
+        fixed = cropped(fixed, self.crop, rng)
 
         dimension = moving.grid.dimension
         axis = rng.normal(size=3) if dimension == 3 else np.array([0, 0, rng.choice([-1, 1])])
@@ -138,5 +157,69 @@ FURTHER_RIGID = {
     "t2_flair_clinical": RigidProblem(files("ms_raw/study1_T2W.nii.gz", "ms_raw/study1_FLAIR.nii.gz")),
     "t1_t2_stripped": RigidProblem(files("ms_coreg/patient26_T1.nii.gz", "ms_coreg/patient26_T2.nii.gz")),
     "t1_pd_slice": RigidProblem(files("itk_2d/BrainT1SliceBorder20.png", "itk_2d/BrainProtonDensitySliceBorder20.png")),
+    "brain_half_overlap": RigidProblem(_overlapping("brainweb/t1.mha", "brainweb/t2.mha"), crop=1.0),
+    "landsat_half_overlap": RigidProblem(_overlapping("landsat/rgb_b321.png", "landsat/infrared_b754.png"), crop=1.0),
+    "brain_small_moving": RigidProblem(
+        lambda rng: (load("brainweb/t1.mha"), cropped(load("brainweb/pd.mha"), 0.45, rng)), crop=1.0
+    ),
     "rgb_near_infrared": RigidProblem(files("landsat/rgb_b321.png", "landsat/nir_b4.png")),
+}
+
+
+def noise(shape: tuple[int, ...], rng: np.random.Generator, blur: float = 0) -> Image:
+    return Image(ndimage.gaussian_filter(rng.normal(size=shape), blur)[..., None], Grid.create(shape[::-1]))
+
+
+def _rescaled(fixed: str, moving: str) -> Callable[[np.random.Generator], tuple[Image, Image]]:
+    """The moving image is put in the fixed one's place, at about its size, so that only content tells them apart."""
+
+    def pair(rng: np.random.Generator) -> tuple[Image, Image]:
+        first, second = load(fixed), load(moving)
+        scale = np.exp(np.log(first.grid.extent / second.grid.extent).mean())
+        grid = Grid.create(second.grid.size, scale * second.grid.spacing)
+        return first, replace(second, grid=replace(grid, origin=first.grid.center - grid.center))
+
+    return pair
+
+
+# No pose is right for these.
+UNRELATED = {
+    "noise_2d": RigidProblem(lambda rng: (noise((256, 256), rng), noise((256, 256), rng))),
+    "noise_3d": RigidProblem(lambda rng: (noise((64, 64, 64), rng), noise((64, 64, 64), rng))),
+    "smooth_noise_2d": RigidProblem(lambda rng: (noise((256, 256), rng, 5), noise((256, 256), rng, 5))),
+    "brain_noise": RigidProblem(lambda rng: (load("brainweb/t1.mha"), noise((180, 217, 181), rng))),
+    "camera_baboon": RigidProblem(_rescaled("photos/camera.png", "photos/baboon.png")),
+    "landsat_astronaut": RigidProblem(_rescaled("landsat/rgb_b321.png", "photos/astronaut.png")),
+    "slice_camera": RigidProblem(_rescaled("itk_2d/BrainT1SliceBorder20.png", "photos/camera.png")),
+    "brain_lung": RigidProblem(_rescaled("brainweb/t1.mha", "lung_ct/3DCT_lung_baseline.mha")),
+    "pet_brain": RigidProblem(_rescaled("sts_pet_ct_mr/STS_018_PET.nii.gz", "brainweb/t2.mha")),
+    "ultrasound_thigh": RigidProblem(_rescaled("resect_mr_us/case24_us.nii.gz", "sts_pet_ct_mr/STS_002_CT.nii.gz")),
+}
+
+
+def warped_brain(rng: np.random.Generator, shade: bool) -> Trial:
+    fixed, moving = load("brainweb/t1_tps.mha"), load("brainweb/t2.mha")
+    points = fixed.grid.to_physical(fixed.grid.indices_at(rng.choice(np.flatnonzero(fixed.pixels > 40), 500)))
+    field = sitk.ReadImage(data("brainweb/truth_field_t1_tps_to_t1_4mm.mha"), sitk.sitkVectorFloat64)
+    truth = sitk.DisplacementFieldTransform(field)
+    targets = np.array([truth.TransformPoint(point) for point in points.tolist()])
+    return Trial(fixed, shaded(moving, rng) if shade else moving, points, targets)
+
+
+def lung(rng: np.random.Generator) -> Trial:
+    fixed, moving, mask = (load(f"lung_ct/3DCT_lung_{name}.mha") for name in ("baseline", "followup", "baseline_mask"))
+    return Trial(fixed, moving, *landmarks("lung_ct/landmarks.csv"), mask)
+
+
+def histology(tissue: str, stain: str) -> Callable[[np.random.Generator], Trial]:
+    fixed, moving, points = f"{tissue}_HE.jpg", f"{tissue}_{stain}.jpg", f"{tissue}_HE__{stain}_landmarks.csv"
+    return lambda rng: Trial(load(f"histology/{fixed}"), load(f"histology/{moving}"), *landmarks(f"histology/{points}"))
+
+
+SECTIONS = [("kidney", "PanCytokeratin"), ("lesion", "proSPC")] + [("lung3", s) for s in ("CD31", "Cc10", "Ki67", "proSPC")]
+DEFORMABLE: dict[str, Callable[[np.random.Generator], Trial]] = {
+    "brain": lambda rng: warped_brain(rng, shade=False),
+    "brain_shaded": lambda rng: warped_brain(rng, shade=True),
+    "lung": lung,
+    **{f"{tissue}_{stain}": histology(tissue, stain) for tissue, stain in SECTIONS},
 }

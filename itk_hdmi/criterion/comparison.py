@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError
+from ..errors import InputError, RegistrationError
 from ..features import Feature, Neighborhood
 from ..features.base import View
 from ..features.reading import Reading
@@ -14,12 +14,14 @@ from ..grid import Grid
 from ..images.raster import Raster
 from ..images.sources import as_labels
 from ..measures import Measure, MutualInformation, RegionalMutualInformation
+from ..measures.agreement import agreement
 from ..parallel import map_ranges, map_threads
 from ..transforms.warps import Points, Warp
 from .sampling import draw_centres
 
 DEFAULT_FEATURES = Neighborhood()
 DEFAULT_MEASURE = MutualInformation(k=6, accuracy=0.15)
+_PATCH_WIDTH = 4  # voxels, with the blur
 
 
 @dataclass(frozen=True)
@@ -109,14 +111,23 @@ class Comparison:
             variables.insert(0, np.nan_to_num(labels))
         return Samples(kept, variables)
 
+    def require_samples(self, samples: Samples) -> None:
+        if len(samples) < self.recipe.measure.fewest_samples:
+            raise InputError(
+                f"Only {len(samples)} samples have all their features inside the fixed image and its mask. Pass a "
+                "larger mask, or features that reach less far."
+            )
+
     def lands(self, points: Points, warp: Warp) -> NDArray[np.bool_]:
         """Which points the warp takes into the moving image."""
         return np.isfinite(self.moving.raster.read(warp.map(points))[:, 0])
 
-    def vectors(self, batch: Samples, warp: Warp) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """The fixed and the moving feature vectors of the samples that have both."""
+    def agreement(self, batch: Samples, warp: Warp) -> float:
+        """`measures.agreement.agreement` of the samples that fall in both images."""
         reading = Reading(self._moving_probes, batch.centres, warp)
-        return batch.variables[-1][reading.complete], reading.encode(reading.complete)[0]
+        kept = reading.complete
+        apart = _PATCH_WIDTH * self.fixed.voxel
+        return agreement(batch.variables[-1][kept], reading.encode(kept)[0], batch.centres[kept], apart)
 
     def evaluate(self, batches: Sequence[Samples], warp: Warp, with_gradient: bool = True) -> Evaluation:
         return Evaluation.mean(map_threads(lambda batch: self.evaluate_batch(batch, warp, with_gradient), batches))
@@ -130,3 +141,10 @@ class Comparison:
         variables = [variable[reading.complete] for variable in batch.variables] + [vectors]
         value, gradients = self.recipe.measure.evaluate(variables, [len(variables) - 1] if with_gradient else [])
         return Evaluation(value, backward(gradients[0]) if with_gradient else None, used)
+
+
+def no_overlap() -> RegistrationError:
+    return RegistrationError(
+        "The images do not overlap under this transform: too few samples land in the moving image and its mask. "
+        "Check that it maps fixed points to moving ones, or start from one that aligns the images' centres."
+    )

@@ -1,6 +1,6 @@
 """Two images as the user gave them, checked and made ready to be compared at any scale."""
 
-from functools import cached_property
+import numpy as np
 
 from ..errors import InputError
 from ..features import Feature
@@ -11,7 +11,7 @@ from ..images.standardize import standardize
 from ..measures import Measure
 from ..parallel import map_threads
 from .comparison import Comparison, Recipe
-from .scale import BLUR, Pyramid, finest_voxel, fitted_to_mask, frame_of
+from .scale import BLUR, Pyramid, fitted_to_masks, frame_of, voxel_sizes
 
 
 def pyramid_of(image: Image, mask: ImageSource | None, name: str) -> Pyramid:
@@ -39,13 +39,21 @@ class Pair:
         frame_of(self.fixed.grid, [self.moving.grid], 1.0)  # refuses lines and slices before any slow work
         self.recipe = Recipe.create(features, measure, self.fixed.grid)
         self.pyramids = pyramid_of(self.fixed, fixed_mask, "fixed"), pyramid_of(self.moving, moving_mask, "moving")
+        self.voxels = voxel_sizes([pyramid.original for pyramid in self.pyramids])
+        """The pyramid's levels, coarse to fine."""
+        self._comparisons: dict[float, Comparison] = {}
 
-    @cached_property
-    def finest_voxel(self) -> float:
-        return finest_voxel([pyramid.original.grid for pyramid in self.pyramids])
+    @property
+    def slice_factor(self) -> float:
+        """How much larger than the finest level's the real voxels are, through thick slices."""
+        grids = [pyramid.original.grid for pyramid in self.pyramids]
+        spacings = np.concatenate([grid.spacing[grid.size > 1] for grid in grids])
+        return max(float(np.exp(np.log(spacings).mean())) / self.voxels[-1], 1.0)
 
     def at(self, voxel: float) -> Comparison:
-        fixed, moving = map_threads(lambda pyramid: pyramid.at(voxel), self.pyramids)
-        frame = fitted_to_mask(fitted_to_mask(frame_of(self.fixed.grid, [self.moving.grid], voxel), fixed), moving)
-        views = View(fixed, "fixed", frame, BLUR * voxel), View(moving, "moving", frame, BLUR * voxel)
-        return Comparison(*views, self.recipe)
+        if voxel not in self._comparisons:
+            fixed, moving = map_threads(lambda pyramid: pyramid.at(voxel, self.voxels), self.pyramids)
+            frame = fitted_to_masks(frame_of(self.fixed.grid, [self.moving.grid], voxel), [fixed, moving])
+            views = View(fixed, "fixed", frame, BLUR * voxel), View(moving, "moving", frame, BLUR * voxel)
+            self._comparisons[voxel] = Comparison(*views, self.recipe)
+        return self._comparisons[voxel]

@@ -10,12 +10,23 @@ from ..grid import Grid
 from ..images.raster import Raster
 
 BLUR = 0.5  # of a level's voxel
+_COARSEST_VOXELS = {2: 1500, 3: 10_000}
 _STEPS_ACROSS_A_THIN_IMAGE = 8  # a default patch spans 3, which leaves its centre room to move
 
 
 def finest_voxel(grids: Sequence[Grid]) -> float:
     """The geometric mean, over the images, of the median spacing. Thick slices thus leave it at the in-plane size."""
     return float(np.exp(np.mean([np.log(np.median(grid.spacing[grid.size > 1])) for grid in grids])))
+
+
+def voxel_sizes(rasters: Sequence[Raster]) -> list[float]:
+    """Coarse to fine, about a factor of 2 apart, from where the smallest image is just large enough to search."""
+    finest = finest_voxel([raster.grid for raster in rasters])
+    axes = int(np.count_nonzero(rasters[0].grid.size > 1))
+    coarsest = (min(raster.volume for raster in rasters) / _COARSEST_VOXELS[axes]) ** (1 / axes)
+    if coarsest < 1.2 * finest:
+        return [finest]
+    return np.geomspace(coarsest, finest, 1 + int(np.ceil(np.log2(coarsest / finest) - 0.1))).tolist()
 
 
 def frame_of(fixed: Grid, others: Sequence[Grid], voxel: float) -> NDArray[np.float64]:
@@ -32,31 +43,33 @@ def frame_of(fixed: Grid, others: Sequence[Grid], voxel: float) -> NDArray[np.fl
     return axes * steps[:, None]
 
 
-def fitted_to_mask(frame: NDArray[np.float64], raster: Raster) -> NDArray[np.float64]:
-    """The frame, shrunk until a fair share of default patches fit inside what is present."""
-    if raster.present is None:
-        return frame
-    centres = raster.draw(300, np.random.default_rng(0))
+def fitted_to_masks(frame: NDArray[np.float64], rasters: Sequence[Raster]) -> NDArray[np.float64]:
+    """The frame, shrunk until a fair share of default patches fit inside what is present in each raster."""
     signs = np.stack(np.meshgrid(*[[-1.5, 1.5]] * len(frame)), axis=-1).reshape(-1, len(frame))
-    for _ in range(8):
-        corners = raster.read((centres[:, None] + signs @ frame).reshape(-1, frame.shape[1]))
-        if not len(centres) or np.isfinite(corners[:, 0].reshape(len(centres), -1)).all(axis=1).mean() > 0.15:
-            break
-        frame = frame * 0.6
+    for raster in rasters:
+        if raster.present is None or not raster.present.any():
+            continue
+        centres = raster.draw(300, np.random.default_rng(0))
+        for _ in range(8):
+            corners = raster.read((centres[:, None] + raster.along(signs @ frame)).reshape(-1, frame.shape[1]))
+            if np.isfinite(corners[:, 0].reshape(len(centres), -1)).all(axis=1).mean() > 0.15:
+                break
+            frame = frame * 0.6
     return frame
 
 
 class Pyramid:
-    """One raster at any voxel size. Ask for fine levels first: each is made from the nearest finer one."""
+    """One raster at any voxel size."""
 
     def __init__(self, raster: Raster) -> None:
         self.original = raster
         self._levels = {0.0: raster}
 
-    def at(self, voxel: float) -> Raster:
+    def at(self, voxel: float, ladder: Sequence[float] = ()) -> Raster:
+        """It is made from the next finer size in `ladder`, which is far cheaper than from the original."""
         if voxel not in self._levels:
-            finer = max(size for size in self._levels if size < voxel)
-            source = self._levels[finer]
+            finer = max((size for size in ladder if size < voxel), default=0.0)
+            source = self.at(finer, ladder)
             factors = np.minimum(voxel / source.grid.spacing + 0.25, source.grid.size / 8).astype(int).clip(1)
             self._levels[voxel] = source.smoothed(BLUR * np.sqrt(voxel**2 - finer**2), factors)
         return self._levels[voxel]

@@ -57,9 +57,7 @@ class Neighborhood(Feature):
 
 def survey(view: View, offsets: NDArray[np.float64], count: int = _SURVEYED_PATCHES) -> NDArray[np.float64]:
     """Patches (sample, offset, channel) from all over an image, from which to learn their scale or their basis."""
-    if view.raster.grid.size.min() == 1:  # a single slice may be tilted against the frame
-        axes = view.raster.grid.direction[:, view.raster.grid.size > 1]
-        offsets = offsets @ axes @ axes.T
+    offsets = view.raster.along(offsets)
     centres = view.raster.draw(count, np.random.default_rng(0))
     values = view.raster.read((centres[:, None] + offsets).reshape(-1, offsets.shape[1]))
     values = values.reshape(len(centres), len(offsets), view.raster.channels)

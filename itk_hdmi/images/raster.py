@@ -35,6 +35,18 @@ class Raster:
         share = 1.0 if self.present is None else np.count_nonzero(self.present) / self.present.size
         return float(share * self.grid.extent[self.grid.size > 1].prod())
 
+    @cached_property
+    def centroid(self) -> NDArray[np.float64]:
+        """Of what is present."""
+        if self.present is None or not self.present.any():
+            return self.grid.center
+        return self.grid.to_physical(np.mean(np.nonzero(self.present), axis=1)[::-1])
+
+    def along(self, offsets: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Physical offsets, laid into the raster's plane if it is a single slice."""
+        axes = self.grid.direction[:, self.grid.size > 1]
+        return offsets if axes.shape[1] == self.grid.dimension else offsets @ axes @ axes.T
+
     def read(self, points: NDArray[np.float64], slopes: NDArray[np.float64] | None = None) -> NDArray[np.float64]:
         """Values (n, channel) at physical points, NaN where there are none. Fills `slopes` (n, channel, axis) too."""
         values = np.empty((len(points), self.channels))

@@ -1,14 +1,23 @@
-import numpy as np, os
+"""The score by which poses that lie far apart are compared.
+
+In many dimensions, kNN mutual information has a bias of several nats that depends on what is in the overlap. That
+hardly bends its gradient, but it does decide comparisons between distant poses. This score asks instead whether a
+sample has the same neighbours in both images. It is 0 for independent images whatever their content, and it leaves
+out samples that are neighbours merely because their patches overlap, which is what a small overlap would gain from.
+"""
+
+import numpy as np
+
+from .._native.agreement import shared_neighbours
+from ..estimators.formulas import Array
 from ..neighbors.tiles import nearest_pairs
-KIND=os.environ.get('KIND','shared')
-K=int(os.environ.get('K',12)); C=float(os.environ.get('C',1))
-def sq(a):
-    a=(a-a.mean(0)).astype('f4'); n=(a*a).sum(1); return np.maximum(n[:,None]+n-2*a@a.T,0)
-def agreement(x,y):
-    n=len(x)
-    if n<3*K: return 0.
-    if KIND=='shared':
-        a,b,_=nearest_pairs(np.concatenate([x,y],axis=1,dtype='f4'),x.shape[1],K)
-        w=np.arange(1,K+1)**-.5; w/=w.sum(); W=np.zeros((n,n),'f4'); I=np.arange(n)[:,None]; W[I,a]=w
-        s=W[I,b]@w*(n-1)
-        return float(np.log((C+s)/(C+1)).sum()+n*.15)
+
+_NEIGHBOURS = 12
+
+
+def agreement(x: Array, y: Array, places: Array, apart: float) -> float:
+    """A sum over the samples, in nats. Samples whose `places` are within `apart` do not count as neighbours."""
+    if len(x) < 3 * _NEIGHBOURS:
+        return 0.0
+    in_x, in_y, _ = nearest_pairs(np.concatenate([x, y], axis=1, dtype=np.float32), x.shape[1], _NEIGHBOURS)
+    return shared_neighbours(in_x, in_y, places, apart)

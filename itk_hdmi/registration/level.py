@@ -1,4 +1,4 @@
-"""One level of a linear registration: climbing from a pose, and judging one."""
+"""One level of a linear registration: climbing from a pose, and scoring one."""
 
 from dataclasses import dataclass, replace
 
@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..criterion.comparison import Comparison, Evaluation, Samples
-from ..measures.agreement import agreement
 from ..parallel import map_threads
 from ..transforms.warps import Affine, Chain, Warp
-from .ascent import Schedule, ascend
+from .ascent import Schedule, Stage, ascend
 from .motions import Matrix, Motions
+
+_SAME_POSE = 1.5  # voxels
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,9 +20,7 @@ class Pose:
 
     matrix: Matrix
     score: float = 0.0
-    history: tuple[tuple[float, list[float]], ...] = ()
-    """The voxel size and the criterion's values, for each climb that led here."""
-    stop_reason: str = ""
+    history: tuple[Stage, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,30 +38,38 @@ class Level:
         inner = Affine(matrix, lambda: self.motions.derivatives(matrix))
         return inner if self.outer is None else Chain([inner, self.outer])
 
-    def climb(self, pose: Pose, schedule: Schedule, batch_size: int, batches: int, rng: np.random.Generator) -> Pose:
+    def climb(self, pose: Pose, schedule: Schedule, rng: np.random.Generator) -> Pose:
         """Every step sees fresh batches from the pool."""
+        size = int(schedule.batch_size * self.surplus)
 
         def evaluate(parameters: NDArray[np.float64]) -> Evaluation:
             warp = self.warp(self.motions.moved(pose.matrix, parameters))
-            picks = [self._landing(self.pool.pick(int(batch_size * self.surplus), rng), warp) for _ in range(batches)]
-            return self.comparison.evaluate(picks, warp)
+            batches = [self._landing(self.pool.pick(size, rng), warp) for _ in range(schedule.batches)]
+            return self.comparison.evaluate(batches, warp)
 
-        summit = ascend(evaluate, np.zeros(len(self.motions)), self.voxel, schedule)
-        history = (*pose.history, (self.voxel, summit.values))
-        return Pose(self.motions.moved(pose.matrix, summit.parameters), 0.0, history, summit.stop_reason)
+        parameters, stage = ascend(evaluate, np.zeros(len(self.motions)), self.voxel, schedule, self.motions.kind)
+        return Pose(self.motions.moved(pose.matrix, parameters), 0.0, (*pose.history, stage))
 
-    def scored(self, pose: Pose, batch_size: int, batches: int) -> Pose:
-        """With its `agreement`, always on the same samples. Those that miss the moving image count as 0."""
-        warp, size = self.warp(pose.matrix), int(batch_size * self.surplus)
+    def climb_all(self, poses: list[Pose], schedule: Schedule, batches: int, rng: np.random.Generator) -> list[Pose]:
+        """Each pose after its own climb, scored on so many batches."""
+        tasks = list(zip(poses, rng.spawn(len(poses)), strict=True))
+        climbed = map_threads(lambda task: self.climb(task[0], schedule, task[1]), tasks)
+        return self.scored(climbed, schedule.batch_size, batches)
+
+    def scored(self, poses: list[Pose], batch_size: int, batches: int) -> list[Pose]:
+        """With their mean agreement, all on the same samples. A sample that misses the moving image counts as 0."""
+        size = int(batch_size * self.surplus)
         picks = self.pool[: size * batches].split(size)
-        sums = map_threads(lambda batch: agreement(*self.comparison.vectors(self._landing(batch, warp), warp)), picks)
-        return replace(pose, score=sum(sums) * self.surplus / sum(map(len, picks)))
+        tasks = [(batch, self.warp(pose.matrix)) for pose in poses for batch in picks]
+        sums = map_threads(lambda task: self.comparison.agreement(self._landing(*task), task[1]), tasks)
+        scores = np.reshape(sums, (len(poses), len(picks))).sum(axis=1) * self.surplus / sum(map(len, picks))
+        return [replace(pose, score=float(score)) for pose, score in zip(poses, scores, strict=True)]
 
-    def best_distinct(self, poses: list[Pose], count: int, apart: float) -> list[Pose]:
-        """The highest scores first, without any that is within `apart` voxels of a better one."""
+    def best_distinct(self, poses: list[Pose], count: int) -> list[Pose]:
+        """The highest scores first, without any pose that all but repeats a better one."""
         kept: list[Pose] = []
         for pose in sorted(poses, key=lambda pose: -pose.score):
-            if all(self.motions.distance(pose.matrix, other.matrix) > apart * self.voxel for other in kept):
+            if all(self.motions.distance(pose.matrix, other.matrix) > _SAME_POSE * self.voxel for other in kept):
                 kept.append(pose)
                 if len(kept) == count:
                     break

@@ -1,66 +1,121 @@
 """Linear registration, coarse to fine. Several poses race down the pyramid until one is clearly ahead."""
 
-from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..criterion.comparison import Comparison
 from ..criterion.pair import Pair
 from ..errors import RegistrationError
-from ..parallel import map_threads
 from ..transforms.warps import Affine, Chain, Warp
 from .ascent import Schedule
 from .level import Level, Pose
-from .motions import Matrix, Motions
-from .search import climb_all, search
+from .motions import Motions
+from .progress import Progress
+from .search import Range, search
+from .verdict import Verdict, judge
 
-_COARSEST_VOXELS = {2: 1500, 3: 10_000}
-_BATCH = 512
-_RACE = Schedule(0.35, 24, decay=0.4)
-_APPROACH = Schedule(0.25, 60, tolerance=0.2)
-_SETTLE = Schedule(0.12, 600, tolerance=0.025, fewest_steps=48)
-_RIVALS = 4
-_CLOSE_BEHIND = 0.75
-LOG=[]
-
-def voxel_sizes(finest: float, volume: float, axes: int) -> list[float]:
-    """Coarse to fine, at most a factor of 2 apart. `volume` is that of the smallest image."""
-    coarsest = (volume / _COARSEST_VOXELS[axes]) ** (1 / axes)
-    if coarsest < 1.2 * finest:
-        return [finest]
-    return np.geomspace(coarsest, finest, 1 + int(np.ceil(np.log2(coarsest / finest) - 0.1))).tolist()
+_RACE = Schedule(0.35, 21, decay=0.4, batch_size=384)
+_APPROACH = Schedule(0.25, 60, tolerance=0.25, fewest_steps=12, batch_size=384, batches=2)
+SETTLE = Schedule(0.12, 600, tolerance=0.025, fewest_steps=60, batches=2)
+_RUNNERS = 4
+_CLOSE_BEHIND = 0.6  # of the leader's score
+_FAINTEST_SCORE = 0.03  # a level that shows less has only noise to add
 
 
-class Linear:
-    def __init__(self, pair: Pair, kind: str, outer, rng):
-        self.pair,self.kind,self.outer,self.rng=pair,kind,outer,rng
-        fixed, moving = (p.original for p in pair.pyramids)
-        self.axes=int(np.count_nonzero(fixed.grid.size > 1))
-        self.voxels=voxel_sizes(pair.finest_voxel, min(fixed.volume, moving.volume), self.axes)
-        self.comparisons={v:pair.at(v) for v in self.voxels[::-1]}
-        self.surplus=min(30,max(1,fixed.volume/moving.volume))
+@dataclass(frozen=True)
+class Plan:
+    """`initial` is where to start, or None for the images' own positions and their centres."""
 
-    def level(self, voxel, kind, count, around=None):
-        c=self.comparisons[voxel]
-        pool=c.draw(int(count*(self.surplus if around is None else 1)), self.rng, None if around is None else Affine(around.matrix))
-        return Level(c,voxel,pool,Motions(kind,pool.centres,c.fixed.frame),self.outer,self.surplus if around is None else 1)
+    kind: str
+    initial: Warp | None = None
+    search: bool = True
+    any_rotation: bool = False
+    settle: bool = True
+    """False if a finer registration follows."""
 
-    def run(self,effort=1):
-        rng=self.rng; D=self.pair.dimension
-        level=self.level(self.voxels[0],'rigid',4000)
-        header=Pose(np.eye(D+1)); centred=np.eye(D+1)
-        centred[:-1,-1]=level.comparison.moving.raster.draw(4000,rng).mean(0)-level.comparison.fixed.raster.draw(4000,rng).mean(0)
-        poses=search(level,[header,Pose(centred)],True,False,effort,rng)[:_RIVALS*effort]
-        LOG.append(poses)
-        for voxel in self.voxels[1:] or self.voxels:
-            level=self.level(voxel,self.kind,4000)
-            h=level.scored(header,_BATCH,4)
-            if len(poses)==1:
-                poses=[level.scored(level.climb(poses[0],_APPROACH,_BATCH,2,rng),_BATCH,4)]
-            else:
-                poses=climb_all(level,poses,_RACE,_BATCH,4,rng)
-            poses=level.best_distinct(poses+[h],len(poses)+1,1.5)
-            LOG.append(poses)
-            poses=[p for p in poses if p.score>=min(poses[0].score,_CLOSE_BEHIND*poses[0].score)]
-        level=self.level(self.voxels[-1],self.kind,40000,poses[0])
-        return level.climb(poses[0],_SETTLE,_BATCH,2,rng)
+
+class LinearRegistration:
+    def __init__(self, pair: Pair, plan: Plan, rng: np.random.Generator) -> None:
+        self._pair, self._plan, self._rng = pair, plan, rng
+        self.outer = None if isinstance(plan.initial, Affine) else plan.initial
+        self._given = Pose(plan.initial.matrix if isinstance(plan.initial, Affine) else np.eye(pair.dimension + 1))
+
+    def run(self, progress: Progress) -> tuple[Pose, Verdict]:
+        """If nothing stands out after the usual search, a wider and denser one follows."""
+        kind, any_rotation = self._plan.kind, self._plan.any_rotation
+        turn = 0.0 if kind == "translation" else np.pi if any_rotation else np.pi / 4
+        usual = Range(turn, overhang=0.15, zoom=1.0, effort=4 if any_rotation else 1)
+        pose, verdict = self._attempt(usual if self._plan.search else None, progress)
+        if self._plan.search and not verdict.reliable:
+            zoom = 1.4 if kind in ("similarity", "affine") else 1.0
+            wide = Range(min(turn * 4 / 3, np.pi), overhang=0.45, zoom=zoom, effort=usual.effort + 4)
+            return self._attempt(wide, progress, pose)
+        return pose, verdict
+
+    def judge(self, pose: Pose, rivals: list[Pose]) -> Verdict:
+        voxels = self._pair.voxels
+        kind = "translation" if self._plan.kind == "translation" else "rigid"
+        levels = (self._level(voxel, kind, 1536, pose) for voxel in voxels[1:] + voxels[:1])
+        return judge(levels, pose, rivals, self._rng)
+
+    def _attempt(self, extent: Range | None, progress: Progress, *known: Pose) -> tuple[Pose, Verdict]:
+        progress(0.1, "searching")
+        poses = [*self._first_poses(extent), *known]
+        voxels = self._pair.voxels[1:] or self._pair.voxels
+        finest, rivals = self._pair.voxels[0], []
+        for number, voxel in enumerate(voxels):
+            progress(0.45 + 0.3 * number / len(voxels), f"{self._plan.kind} at {voxel:.2g}")
+            level = self._level(voxel, self._plan.kind, 4000, poses[0] if len(poses) == 1 else None)
+            raced = level.climb_all(poses, _RACE if len(poses) > 1 else _APPROACH, 4, self._rng)
+            # The given pose enters afresh at every level, so that a coarse level cannot lose what was aligned.
+            raced = level.best_distinct(raced + level.scored([self._given], _RACE.batch_size, 4), len(raced) + 1)
+            if raced[0].score < _FAINTEST_SCORE:
+                break
+            poses = [pose for pose in raced if pose.score >= _CLOSE_BEHIND * raced[0].score]
+            finest, rivals = voxel, raced[1:] if len(raced) > 2 or len(poses) > 1 else rivals
+
+        pose = poses[0]
+        if self._plan.settle:
+            progress(0.75, "settling")
+            schedule = replace(SETTLE, tolerance=SETTLE.tolerance * self._pair.slice_factor)
+            pose = self._level(finest, self._plan.kind, 32_000, pose).climb(pose, schedule, self._rng)
+        progress(0.9, "judging")
+        return pose, self.judge(pose, rivals)
+
+    def _first_poses(self, extent: Range | None) -> list[Pose]:
+        """Those that leave the coarsest level. It is too coarse to show shear, and shows scale only if that is large."""
+        kind = self._plan.kind
+        kind = kind if kind == "translation" else "similarity" if extent and extent.zoom > 1 else "rigid"
+        level = self._level(self._pair.voxels[0], kind, 4000, None)
+        if self._plan.initial is not None:
+            if not level.comparison.evaluate(level.pool.split(1024), level.warp(self._given.matrix), False).used:
+                raise RegistrationError(
+                    "The images do not overlap under the initial transform. Check that it maps fixed points to moving "
+                    "ones, or leave it out to start from the images' centres."
+                )
+            starts = [self._given]
+        else:
+            starts = [self._given, self._centred()]
+        if extent is None:
+            return level.best_distinct(level.climb_all(starts, replace(_RACE, step=0.6, most_steps=36), 4, self._rng), 2)
+        return search(level, starts, extent, self._rng)[: _RUNNERS + extent.effort - 1]
+
+    def _centred(self) -> Pose:
+        fixed, moving = (pyramid.at(self._pair.voxels[0], self._pair.voxels) for pyramid in self._pair.pyramids)
+        matrix = np.eye(self._pair.dimension + 1)
+        matrix[:-1, -1] = moving.centroid - fixed.centroid
+        return Pose(matrix)
+
+    def _level(self, voxel: float, kind: str, count: int, around: Pose | None) -> Level:
+        """With samples from the overlap under one pose, or else from the whole fixed image."""
+        comparison = self._pair.at(voxel)
+        fixed, moving = (pyramid.original for pyramid in self._pair.pyramids)
+        if around is not None:
+            warp = Affine(around.matrix)
+            pool = comparison.draw(count, self._rng, warp if self.outer is None else Chain([warp, self.outer]))
+            if len(pool) >= count / 10:
+                return Level(comparison, voxel, pool, Motions(kind, pool.centres, comparison.fixed.frame), self.outer)
+        surplus = float(np.clip(fixed.volume / moving.volume, 1, 50))
+        pool = comparison.draw(int(min(count, 4000) * surplus), self._rng)
+        comparison.require_samples(pool)
+        return Level(comparison, voxel, pool, Motions(kind, pool.centres, comparison.fixed.frame), self.outer, surplus)

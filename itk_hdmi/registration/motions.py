@@ -4,7 +4,6 @@ from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import expm
 
 from ..transforms.warps import Points
 
@@ -20,7 +19,7 @@ class Motions:
     """
 
     def __init__(self, kind: str, points: Points, frame: NDArray[np.float64]) -> None:
-        axes = np.linalg.qr(frame.T)[0].T
+        self.kind, axes = kind, unit_axes(frame)
         self.center = points.mean(axis=0)
         parts = []
         if kind != "translation":
@@ -35,8 +34,8 @@ class Motions:
             generator[:-1, :-1], generator[:-1, -1] = part, -part @ self.center
 
         # A few points with the same second moments stand for them all.
-        spread = np.linalg.svd((points - self.center) / np.sqrt(len(points)), full_matrices=False)
-        arms = np.sqrt(len(self.center)) * spread.S.clip(0.05 * spread.S[0])[:, None] * spread.Vh
+        variances, directions = np.linalg.eigh(np.einsum("ni,nj->ij", *[points - self.center] * 2) / len(points))
+        arms = np.sqrt(len(self.center) * variances.clip(variances[-1] / 400))[:, None] * directions.T
         self.landmarks = np.hstack([self.center + np.vstack([arms, -arms]), np.ones((2 * len(arms), 1))]).T
         shifts = (generators @ self.landmarks).reshape(len(generators), -1)
         strengths, directions = np.linalg.eigh(shifts @ shifts.T / self.landmarks.shape[1])
@@ -50,8 +49,7 @@ class Motions:
         generator = np.einsum("p,pij->ij", parameters, self.generators)
         shift = generator[:-1, :-1] @ self.center + generator[:-1, -1]
         generator[:-1, -1] = shift  # about the centre, where a far origin costs no digits
-        motion = expm(generator)
-        motion[-1] = np.eye(len(motion))[-1]
+        motion = exponential(generator)
         motion[:-1, -1] += self.center - motion[:-1, :-1] @ self.center
         return matrix @ motion
 
@@ -62,3 +60,20 @@ class Motions:
     def distance(self, first: Matrix, second: Matrix) -> float:
         """How far apart the two put the points, in the root mean square."""
         return float(np.linalg.norm((first - second) @ self.landmarks) / np.sqrt(self.landmarks.shape[1]))
+
+
+def exponential(generator: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Of a small matrix. SciPy's wakes the BLAS threads, which then spin on the cores that the kernels need."""
+    halvings = int(np.log2(1 + 32 * np.abs(generator).max()))
+    small, result = generator / 2**halvings, np.eye(len(generator))
+    identity = result
+    for term in range(8, 0, -1):
+        result = identity + small @ result / term
+    for _ in range(halvings):
+        result = result @ result
+    return result
+
+
+def unit_axes(frame: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Orthonormal rows that span the frame."""
+    return np.linalg.qr(frame.T)[0].T

@@ -1,65 +1,56 @@
 """The coarse global search: score many poses, then let the best climb in rounds that each keep fewer."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import expm
 
-from ..parallel import map_threads
 from .ascent import Schedule
 from .level import Level, Pose
-from .motions import Matrix
+from .motions import Matrix, exponential, unit_axes
 
 _BATCH = 192
-_WIDEST_TURN = np.radians(45)
-_POSES = {2: 1500, 3: 400}  # a 2D peak is narrower against the range, and a 2D pose is cheaper
-_ROUNDS = ((20, Schedule(0.7, 10, decay=0.6)), (8, Schedule(0.5, 16, decay=0.4)))
-_APART = 1.5  # voxels
+_POSES = {2: 1500, 3: 300}  # a 2D peak is narrower against the range, and a 2D pose is cheaper
+_ROUNDS = ((16, Schedule(0.7, 10, decay=0.6, batch_size=_BATCH)), (6, Schedule(0.5, 15, decay=0.4, batch_size=_BATCH)))
 
 
-def search(
-    level: Level, starts: list[Pose], turns: bool, any_rotation: bool, effort: int, rng: np.random.Generator
-) -> list[Pose]:
-    """Distinct summits, best first. Poses are spread around the last of `starts`."""
-    axes = np.linalg.qr(level.comparison.fixed.frame.T)[0].T
-    count = effort * _POSES[len(axes)] * (4 if any_rotation else 1)
-    widest = np.pi if any_rotation else _WIDEST_TURN if turns else 0.0
-    poses = [Pose(matrix) for matrix in _spread(level, starts[-1].matrix, axes, widest, count, rng)]
-    poses = map_threads(lambda pose: level.scored(pose, _BATCH, 1), poses)
+@dataclass(frozen=True)
+class Range:
+    """Where to look, and how hard."""
 
+    turn: float
+    """In radians."""
+    overhang: float
+    """How far the smaller image may stick out of the larger, as a share of its side."""
+    zoom: float
+    effort: int
+
+
+def search(level: Level, starts: list[Pose], extent: Range, rng: np.random.Generator) -> list[Pose]:
+    """Distinct summits, best first. The `starts` always climb, and the other poses are spread around the last."""
+    poses = level.scored([Pose(matrix) for matrix in _spread(level, starts[-1].matrix, extent, rng)], _BATCH, 1)
     for number, (survivors, schedule) in enumerate(_ROUNDS):
-        poses = level.best_distinct(poses, effort * survivors * (2 if any_rotation else 1), _APART)
-        poses = climb_all(level, poses + (starts if number == 0 else []), schedule, _BATCH, 2 + 2 * number, rng)
-    return level.best_distinct(poses, len(poses), _APART)
+        poses = level.best_distinct(poses, extent.effort * survivors) + (starts if number == 0 else [])
+        poses = level.climb_all(poses, schedule, 2 + 2 * number, rng)
+    return level.best_distinct(poses, len(poses))
 
 
-def climb_all(
-    level: Level, poses: list[Pose], schedule: Schedule, batch_size: int, scored_batches: int, rng: np.random.Generator
-) -> list[Pose]:
-    """Each pose after its own climb, with its score."""
-
-    def climb(task: tuple[Pose, np.random.Generator]) -> Pose:
-        return level.scored(level.climb(task[0], schedule, batch_size, 1, task[1]), batch_size, scored_batches)
-
-    return map_threads(climb, list(zip(poses, rng.spawn(len(poses)), strict=True)))
-
-
-def _spread(
-    level: Level, start: Matrix, axes: NDArray[np.float64], widest: float, count: int, rng: np.random.Generator
-) -> list[Matrix]:
-    """Turns up to `widest`, and shifts that keep most of the smaller image inside the larger."""
-    fixed, moving = level.comparison.fixed.raster, level.comparison.moving.raster
-    fixed_points, moving_points = fixed.draw(2000, rng), moving.draw(2000, rng)
-    center = fixed_points.mean(axis=0)
+def _spread(level: Level, start: Matrix, extent: Range, rng: np.random.Generator) -> list[Matrix]:
+    fixed, moving = level.comparison.fixed, level.comparison.moving
+    axes = unit_axes(fixed.frame)
     directions = axes @ start[:-1, :-1].T
-    lengths = np.sqrt(12) * np.array([(fixed_points @ axes.T).std(axis=0), (moving_points @ directions.T).std(axis=0)])
-    reach = np.abs(lengths[0] - lengths[1]) / 2 + 0.15 * lengths.min(axis=0)
+    fixed_points, moving_points = fixed.raster.draw(2000, rng), moving.raster.draw(2000, rng)
+    center = fixed_points.mean(axis=0)
+    sides = np.sqrt(12) * np.array([(fixed_points @ axes.T).std(axis=0), (moving_points @ directions.T).std(axis=0)])
+    reach = np.abs(sides[0] - sides[1]) / 2 + extent.overhang * sides.min(axis=0)
 
-    cube = _even_points(count, len(axes) + (1 if len(axes) == 2 else 3), rng)
+    cube = _even_points(extent.effort * _POSES[len(axes)], 4 if len(axes) == 2 else 7, rng)
     shifts = (2 * cube[:, : len(axes)] - 1) * reach @ directions
+    zooms = (2 * cube[:, -1] - 1) * np.log(extent.zoom)
     matrices = []
-    for shift, spin in zip(shifts, _spins(cube[:, len(axes) :], widest), strict=True):
+    for shift, spin, zoom in zip(shifts, _spins(cube[:, len(axes) : -1], extent.turn), zooms, strict=True):
         motion = np.eye(len(start))
-        motion[:-1, :-1] = expm(axes.T @ spin @ axes)
+        motion[:-1, :-1] = exponential(axes.T @ spin @ axes) * np.exp(zoom)
         motion[:-1, -1] = center - motion[:-1, :-1] @ center
         matrices.append(start @ motion)
         matrices[-1][:-1, -1] += shift

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +27,13 @@ class Warp(ABC):
     @abstractmethod
     def gradient(self, points: Points, forces: Points) -> NDArray[np.float64]:
         """The gradient of `sum(forces * map(points))` with respect to the parameters, in ITK's order."""
+
+    def determinants(self, points: Points) -> NDArray[np.float64]:
+        """Of the Jacobians."""
+        rows = np.moveaxis(self.jacobians(points), 1, 0)
+        if len(rows) == 2:
+            return rows[0, :, 0] * rows[1, :, 1] - rows[0, :, 1] * rows[1, :, 0]
+        return np.einsum("ni,ni->n", rows[0], np.cross(rows[1], rows[2]))
 
     def pull_back(self, points: Points, forces: Points) -> Points:
         """The gradient of the same sum with respect to the points."""
@@ -149,6 +157,13 @@ class Chain(Warp):
             if position > first:
                 forces = self.stages[position].pull_back(inputs[position], forces)
         return np.concatenate(parts[::-1])
+
+
+def flattened(warp: Warp) -> Warp:
+    """A chain of nothing but matrices as one, and any other warp as it is."""
+    stages = [flattened(stage) for stage in warp.stages] if isinstance(warp, Chain) else []
+    matrices = [stage.matrix for stage in stages if isinstance(stage, Affine)]
+    return Affine(reduce(np.matmul, matrices[::-1])) if stages and len(matrices) == len(stages) else warp
 
 
 def affine_through(map_point: Callable[[list[float]], Sequence[float] | NDArray], dimension: int) -> NDArray[np.float64]:

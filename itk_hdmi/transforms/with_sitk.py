@@ -15,7 +15,7 @@ def warp_of_sitk(transform: sitk.Transform) -> Warp:
     transform, dimension = transform.Downcast(), transform.GetDimension()
     if isinstance(transform, sitk.CompositeTransform):  # the last one added acts first, and has the parameters
         stages = [transform.GetNthTransform(n) for n in reversed(range(transform.GetNumberOfTransforms()))]
-        return Chain([warp_of_sitk(stage) for stage in stages], (0,) if stages else ())
+        return Chain([warp_of_sitk(stage) for stage in stages or [sitk.Transform(dimension, sitk.sitkIdentity)]])
     if isinstance(transform, sitk.BSplineTransform):
         knots = np.stack([sitk.GetArrayFromImage(image) for image in transform.GetCoefficientImages()], axis=-1)
         return Spline(knots, Grid.from_parameters(transform.GetFixedParameters(), dimension), transform.GetOrder())

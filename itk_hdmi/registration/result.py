@@ -1,0 +1,95 @@
+"""What a registration gives back."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+
+from ..grid import Grid
+from ..images.image import Image
+from ..images.resampling import resample
+from ..images.sources import ImageSource, as_image
+from ..parallel import map_ranges
+from ..transforms.inversion import inverse
+from ..transforms.with_sitk import warp_of_sitk
+from .ascent import Stage
+from .verdict import Verdict
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """A transform, how it was found, and how far to trust it. It pickles, with the moving image in it."""
+
+    sitk_transform: sitk.Transform
+    """`fixed_to_moving` as a SimpleITK transform, whatever the inputs were."""
+    fixed_grid: Grid
+    moving: Image
+    history: tuple[Stage, ...]
+    verdict: Verdict
+    settings: dict[str, Any]
+    is_itk: bool = False
+
+    @property
+    def reliable(self) -> bool:
+        """False if no pose stood out. `verdict` gives the figures."""
+        return self.verdict.reliable
+
+    @property
+    def stop_reason(self) -> str:
+        return self.history[-1].stop_reason
+
+    @cached_property
+    def fixed_to_moving(self) -> Any:
+        """Maps fixed points to moving ones: an ITK transform for ITK inputs, and otherwise a SimpleITK one."""
+        return self._as_given(self.sitk_transform)
+
+    @cached_property
+    def moving_to_fixed(self) -> Any:
+        """The inverse. A B-spline's is numerical, and holds a displacement field."""
+        return self._as_given(inverse(self.sitk_transform))
+
+    def resample(self, image: ImageSource | None = None, interpolation: str = "linear", fill: float = 0) -> Any:
+        """The moving image, or another of its space, on the fixed grid, with every channel and its pixel type.
+
+        `interpolation` is "linear", "cubic", or "nearest" for labels. What lies outside the image becomes `fill`.
+        """
+        if isinstance(image, np.ndarray) and image.shape == self.moving.grid.shape:
+            image = Image(image[..., None], self.moving.grid, "array")
+        source = self.moving if image is None else as_image(image, "image to resample")
+        return resample(source, self.fixed_grid, self.sitk_transform, interpolation, fill).as_given()
+
+    def displacement_field(self) -> Any:
+        """T(x) - x at every fixed pixel, with components (x, y, z)."""
+        warp = warp_of_sitk(self.sitk_transform)
+        return self._tabulate(lambda points: warp.map(points) - points, self.fixed_grid.dimension)
+
+    def jacobian_determinant(self) -> Any:
+        """The local change of volume at every fixed pixel. A fold would show as 0 or less."""
+        warp = warp_of_sitk(self.sitk_transform)
+        return self._tabulate(lambda points: warp.determinants(points)[:, None], 1)
+
+    def _tabulate(self, function: Any, channels: int) -> Any:
+        grid = self.fixed_grid
+        values = np.empty((grid.size.prod(), channels), np.float32 if channels == 1 else np.float64)
+
+        def fill(first: int, stop: int) -> None:
+            values[first:stop] = function(grid.to_physical(grid.indices_at(np.arange(first, stop))))
+
+        map_ranges(fill, len(values), 2**16)
+        pixels, axis = values.reshape(*grid.shape, channels), None if channels == 1 else -1
+        return replace(self.moving, pixels=pixels, grid=grid, has_alpha=False, channel_axis=axis).as_given()
+
+    def _as_given(self, transform: sitk.Transform) -> Any:
+        if not self.is_itk:
+            return sitk.Transform(transform).Downcast()
+        from ..transforms.with_itk import itk_of_sitk
+
+        return itk_of_sitk(transform)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}  # without what is cached
+
+    def __repr__(self) -> str:
+        return f"<Result: {self.settings['transform']}, {self.stop_reason}, {self.verdict}>"

@@ -26,7 +26,9 @@ def data(name: str) -> Path:
 def load(name: str) -> Image:
     """In floats. 2D images get spacing 1."""
     image = Image.from_sitk(sitk.ReadImage(data(name)))
-    return Image(image.pixels.astype(np.float32), image.grid if image.grid.dimension == 3 else Grid.create(image.grid.size))
+    return Image(
+        image.pixels.astype(np.float32), image.grid if image.grid.dimension == 3 else Grid.create(image.grid.size)
+    )
 
 
 def landmarks(name: str) -> list[NDArray]:
@@ -216,7 +218,9 @@ def histology(tissue: str, stain: str) -> Callable[[np.random.Generator], Trial]
     return lambda rng: Trial(load(f"histology/{fixed}"), load(f"histology/{moving}"), *landmarks(f"histology/{points}"))
 
 
-SECTIONS = [("kidney", "PanCytokeratin"), ("lesion", "proSPC")] + [("lung3", s) for s in ("CD31", "Cc10", "Ki67", "proSPC")]
+SECTIONS = [("kidney", "PanCytokeratin"), ("lesion", "proSPC")] + [
+    ("lung3", s) for s in ("CD31", "Cc10", "Ki67", "proSPC")
+]
 DEFORMABLE: dict[str, Callable[[np.random.Generator], Trial]] = {
     "brain": lambda rng: warped_brain(rng, shade=False),
     "brain_shaded": lambda rng: warped_brain(rng, shade=True),

@@ -120,6 +120,12 @@ class Grid:
     def cropped(self, first: ArrayLike, size: ArrayLike) -> "Grid":
         return replace(self, size=np.array(size, np.int64), origin=self.to_physical(first))
 
+    def without_last_axis(self) -> "Grid":
+        """The grid of one frame. If it does not lie in the first physical axes, it is laid flat into them."""
+        axes = self.direction[:-1, :-1]
+        lies_there = np.allclose(np.linalg.norm(axes, axis=0), 1, atol=1e-4)
+        return Grid.create(self.size[:-1], self.spacing[:-1], self.origin[:-1], axes if lies_there else None)
+
     def matches(self, other: "Grid") -> bool:
         """Whether both have the same pixels in the same places, to a thousandth of a pixel."""
         return self.shape == other.shape and bool(

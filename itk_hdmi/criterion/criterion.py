@@ -41,7 +41,7 @@ class Criterion:
     ) -> None:
         self._rng, self._threads = np.random.default_rng(require_count("seed", seed, 0)), threads
         with using_threads(threads):
-            pair = Pair(fixed, moving, fixed_mask, moving_mask, features, measure)
+            pair = Pair.load(fixed, moving, fixed_mask, moving_mask, features, measure)
             voxel = pair.voxels[-1] if voxel_size is None else require_positive("voxel_size", voxel_size)
             self._comparison = pair.at(voxel)
         self.dimension, self.voxel_size = pair.dimension, voxel

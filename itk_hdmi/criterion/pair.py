@@ -1,5 +1,7 @@
 """Two images as the user gave them, checked and made ready to be compared at any scale."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ..errors import InputError
@@ -14,34 +16,46 @@ from .comparison import Comparison, Recipe
 from .scale import BLUR, Pyramid, fitted_to_masks, frame_of, voxel_sizes
 
 
-def pyramid_of(image: Image, mask: ImageSource | None, name: str) -> Pyramid:
-    """`name` is "fixed", "moving" or whatever else messages should call the image."""
-    return Pyramid(standardize(image, as_mask(mask, image.grid, f"{name} mask"), f"{name} image"))
+@dataclass(frozen=True, eq=False)
+class Member:
+    """An image, and its standardised and masked form at any scale."""
+
+    image: Image
+    pyramid: Pyramid
+
+    @classmethod
+    def create(cls, image: Image, mask: ImageSource | None, name: str) -> "Member":
+        """`name` is "fixed", "moving" or whatever else messages should call the image."""
+        return cls(image, Pyramid(standardize(image, as_mask(mask, image.grid, f"{name} mask"), f"{name} image")))
 
 
 class Pair:
-    def __init__(
-        self,
+    def __init__(self, fixed: Member, moving: Member, recipe: Recipe) -> None:
+        self.fixed, self.moving, self.recipe = fixed.image, moving.image, recipe
+        self.dimension, self.pyramids = fixed.image.grid.dimension, (fixed.pyramid, moving.pyramid)
+        self.voxels = voxel_sizes([pyramid.original for pyramid in self.pyramids])
+        """The pyramid's levels, coarse to fine."""
+        self._comparisons: dict[float, Comparison] = {}
+
+    @classmethod
+    def load(
+        cls,
         fixed: ImageSource,
         moving: ImageSource,
         fixed_mask: ImageSource | None,
         moving_mask: ImageSource | None,
         features: Feature | None,
         measure: Measure | None,
-    ) -> None:
-        self.fixed, self.moving = as_image(fixed, "fixed image"), as_image(moving, "moving image")
-        self.dimension = self.fixed.grid.dimension
-        if self.moving.grid.dimension != self.dimension:
+    ) -> "Pair":
+        fixed, moving = map_threads(lambda task: as_image(*task), [(fixed, "fixed image"), (moving, "moving image")])
+        if moving.grid.dimension != fixed.grid.dimension:
             raise InputError(
-                f"The fixed image is {self.dimension}D and the moving image is {self.moving.grid.dimension}D. "
+                f"The fixed image is {fixed.grid.dimension}D and the moving image is {moving.grid.dimension}D. "
                 "Pass two of the same dimension: take a slice of the volume, or place the slice in 3D."
             )
-        frame_of(self.fixed.grid, [self.moving.grid], 1.0)  # refuses lines and slices before any slow work
-        self.recipe = Recipe.create(features, measure, self.fixed.grid)
-        self.pyramids = pyramid_of(self.fixed, fixed_mask, "fixed"), pyramid_of(self.moving, moving_mask, "moving")
-        self.voxels = voxel_sizes([pyramid.original for pyramid in self.pyramids])
-        """The pyramid's levels, coarse to fine."""
-        self._comparisons: dict[float, Comparison] = {}
+        frame_of(fixed.grid, [moving.grid], 1.0)  # refuses lines and slices before any slow work
+        recipe = Recipe.create(features, measure, fixed.grid)
+        return cls(Member.create(fixed, fixed_mask, "fixed"), Member.create(moving, moving_mask, "moving"), recipe)
 
     @property
     def slice_factor(self) -> float:
@@ -54,6 +68,9 @@ class Pair:
         if voxel not in self._comparisons:
             fixed, moving = map_threads(lambda pyramid: pyramid.at(voxel, self.voxels), self.pyramids)
             frame = fitted_to_masks(frame_of(self.fixed.grid, [self.moving.grid], voxel), [fixed, moving])
-            views = View(fixed, "fixed", frame, BLUR * voxel), View(moving, "moving", frame, BLUR * voxel)
-            self._comparisons[voxel] = Comparison(*views, self.recipe)
+            self._comparisons[voxel] = Comparison(
+                View(fixed, "fixed", frame, BLUR * voxel, self.fixed.grid),
+                View(moving, "moving", frame, BLUR * voxel, self.moving.grid),
+                self.recipe,
+            )
         return self._comparisons[voxel]

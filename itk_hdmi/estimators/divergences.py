@@ -41,7 +41,13 @@ def chernoff_divergence(x: ArrayLike, y: ArrayLike, alpha: float, **options: Unp
 
 
 def jensen_difference(
-    x: ArrayLike, y: ArrayLike, alpha: float = 1, *, weight: float = 0.5, method: str = "knn", **options: Unpack[Options]
+    x: ArrayLike,
+    y: ArrayLike,
+    alpha: float = 1,
+    *,
+    weight: float = 0.5,
+    method: str = "knn",
+    **options: Unpack[Options],
 ) -> float:
     """H(mixture) - weight * H(X) - (1 - weight) * H(Y), in Rényi entropies, with the methods of `renyi_entropy`."""
     require_method(method, options, {"knn": (), "graph": (), "mst": ("k", "device")})

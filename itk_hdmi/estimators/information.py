@@ -48,7 +48,9 @@ def co_information(*variables: ArrayLike, method: str = "ksg", **options: Unpack
     require_method(method, options, _REFUSALS)
     count = len(variables)
     if count > 10:
-        raise InputError(f"Co-information needs an entropy for each subset, so takes at most 10 variables, not {count}.")
+        raise InputError(
+            f"Co-information needs an entropy for each subset, so takes at most 10 variables, not {count}."
+        )
     subsets = [subset for size in range(count) for subset in combinations(range(count), size + 1)]
     terms = {subset: -((-1) ** (count - len(subset))) for subset in subsets}
     return _entropy_sum(variables, terms, method, None, Settings(**options))

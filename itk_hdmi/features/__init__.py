@@ -1,6 +1,21 @@
-"""Features: the vectors whose mutual information is measured."""
+"""Features: the vectors whose mutual information is measured. `a + b` joins two, and `0.5 * a` weighs one."""
 
 from .base import Feature
+from .derivatives import GaussianDerivatives, Gradient, LocalInvariants
+from .given import FeatureImages
+from .learned import IndependentComponents, PrincipalComponents
 from .patches import Intensity, Neighborhood
+from .wavelets import Haar
 
-__all__ = ["Feature", "Intensity", "Neighborhood"]
+__all__ = [
+    "Feature",
+    "FeatureImages",
+    "GaussianDerivatives",
+    "Gradient",
+    "Haar",
+    "IndependentComponents",
+    "Intensity",
+    "LocalInvariants",
+    "Neighborhood",
+    "PrincipalComponents",
+]

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import require_positive
+from ..grid import Grid
 from ..images.raster import Raster
 
 Backward = Callable[[NDArray[np.float64]], NDArray[np.float64]]
@@ -20,7 +21,9 @@ Encoder = Callable[[NDArray[np.float64]], tuple[NDArray[np.float64], Backward]]
 
 def flatten(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], Backward]:
     """The encoder that changes nothing."""
-    return values.reshape(len(values), values.shape[1] * values.shape[2]), lambda gradient: gradient.reshape(values.shape)
+    return values.reshape(len(values), values.shape[1] * values.shape[2]), lambda gradient: gradient.reshape(
+        values.shape
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +36,19 @@ class View:
     """(axis, dimension) physical steps of one voxel in the fixed space. Axes too thin for a patch are left out."""
     blur: float = 0.0
     """The physical width of the Gaussian that the raster has been through."""
+    original_grid: Grid | None = None
+    """The image's grid before the pyramid thinned it."""
 
     @property
     def voxel(self) -> float:
         """The length of the longest step."""
         return float(np.linalg.norm(self.frame, axis=1).max())
+
+    def at_scale(self, voxels: float) -> "View":
+        """Blurred to a Gaussian width of so many voxels in all."""
+        blur = max(voxels * self.voxel, self.blur)
+        pixels = self.raster.smoothed(np.sqrt(blur**2 - self.blur**2)).pixels
+        return replace(self, raster=self.raster.with_pixels(pixels), blur=blur)
 
     def lattice(self, steps: NDArray | list[float]) -> NDArray[np.float64]:
         """The physical offsets of every combination of `steps` along the frame's axes, the last changing fastest."""

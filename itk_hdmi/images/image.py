@@ -36,7 +36,10 @@ class Image:
         if self.pixels.size == 0:
             raise InputError(f"The image is empty: its size is {self.grid.size.tolist()}. Pass one with pixels.")
         matrix = self.grid.index_to_physical
-        if not np.isfinite(matrix).all() or min(*self.grid.spacing, abs(np.linalg.det(self.grid.direction)) - 1e-6) <= 0:
+        if (
+            not np.isfinite(matrix).all()
+            or min(*self.grid.spacing, abs(np.linalg.det(self.grid.direction)) - 1e-6) <= 0
+        ):
             raise InputError("The image's geometry is degenerate. Give it positive spacings and independent axes.")
 
     @classmethod

@@ -81,8 +81,8 @@ class Raster:
         return Raster(pixels, grid)
 
     def with_pixels(self, pixels: NDArray) -> "Raster":
-        """Other values on the same grid."""
-        return Raster(np.ascontiguousarray(pixels, np.float32), self.grid)
+        """Other values on the same grid, read in the same way."""
+        return replace(self, pixels=np.ascontiguousarray(pixels, np.float32))
 
     def masked(self, inside: NDArray[np.bool_] | None) -> "Raster":
         """With the pixels outside a mask missing."""

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..grid import Grid
-from .formats import read_image
+from .formats import read_image, read_stored
+from .formats.stored import Stored
 from .image import Image, is_itk_object
 from .raster import Raster
 from .resampling import resample
@@ -44,12 +45,31 @@ def as_image(source: ImageSource, name: str) -> Image:
     )
 
 
+def as_frames(source: Any) -> list[Image]:
+    """A list of images, or the frames of one series: along its last axis, which is an array's first."""
+    if isinstance(source, list | tuple):
+        return [as_image(member, f"image {number}") for number, member in enumerate(source)]
+    if isinstance(source, np.ndarray):
+        return [as_image(frame, "frame") for frame in source]
+    if isinstance(source, str | os.PathLike):
+        return read_stored(source).frames()
+    if isinstance(source, sitk.Image):
+        return Stored.from_sitk(source).frames()
+    series = as_image(source, "series")
+    frames = Stored(series.pixels, series.grid, series.has_alpha).frames()
+    return [
+        replace(frame, kind=series.kind, channel_axis=None if series.channel_axis is None else -1) for frame in frames
+    ]
+
+
 def _stacked(parts: list[Image], name: str) -> Image:
     if len(parts) == 1:
         return parts[0]
     if not all(part.grid.matches(parts[0].grid) for part in parts):
         raise InputError(f"The channels of the {name} are on different grids. Resample them to one grid first.")
-    channels = [np.where(p.pixels[..., -1:] > 0, p.pixels[..., :-1], np.nan) if p.has_alpha else p.pixels for p in parts]
+    channels = [
+        np.where(p.pixels[..., -1:] > 0, p.pixels[..., :-1], np.nan) if p.has_alpha else p.pixels for p in parts
+    ]
     return replace(parts[0], pixels=np.concatenate(channels, axis=-1), has_alpha=False, channel_axis=-1)
 
 
@@ -57,7 +77,7 @@ def as_mask(source: ImageSource | None, grid: Grid, name: str) -> NDArray[np.boo
     """Which pixels of `grid` lie where the mask is not zero. A bare array is taken to be on that grid."""
     if source is None:
         return None
-    mask = _on_grid(source, grid, name)
+    mask = on_grid(source, grid, name)
     marked = (mask.pixels != 0) & (mask.pixels == mask.pixels)
     inside = marked[..., :-1].any(axis=-1) & marked[..., -1] if mask.has_alpha else marked.any(axis=-1)
     if not mask.grid.matches(grid):
@@ -69,18 +89,21 @@ def as_mask(source: ImageSource | None, grid: Grid, name: str) -> NDArray[np.boo
 
 def as_labels(source: ImageSource, grid: Grid) -> Raster:
     """A label image, read at the nearest pixel. A bare array is taken to be on `grid`."""
-    image = _on_grid(source, grid, "label image")
+    image = on_grid(source, grid, "label image")
     if image.channels != 1:
         raise InputError(f"The label image has {image.channels} channels. Pass one number for each pixel.")
     return Raster(np.ascontiguousarray(image.pixels, np.float64 if image.pixels.itemsize > 2 else "f4"), image.grid, 0)
 
 
-def _on_grid(source: ImageSource, grid: Grid, name: str) -> Image:
+def on_grid(source: ImageSource, grid: Grid, name: str) -> Image:
+    """An image that belongs to another, whose `grid` a bare array takes."""
     if isinstance(source, np.ndarray):
         if source.shape != grid.shape:
             raise InputError(f"The {name} has shape {source.shape}, not its image's {grid.shape}. Pass one that fits.")
-        return Image(source[..., None], grid)
+        return Image(source[..., None], grid, "array")
     image = as_image(source, name)
     if image.grid.dimension != grid.dimension:
-        raise InputError(f"The {name} is {image.grid.dimension}D, but its image is {grid.dimension}D. Pass one that fits.")
+        raise InputError(
+            f"The {name} is {image.grid.dimension}D, but its image is {grid.dimension}D. Pass one that fits."
+        )
     return image

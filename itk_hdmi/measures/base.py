@@ -48,7 +48,9 @@ class Measure(ABC):
         variables = [as_samples(variable) for variable in samples]
         counts = [len(variable) for variable in variables]
         if len(counts) < 2 or len(set(counts)) > 1 or counts[0] < self.fewest_samples:
-            raise InputError(f"Pass two or more arrays of equally many rows, {self.fewest_samples} or more, not {counts}.")
+            raise InputError(
+                f"Pass two or more arrays of equally many rows, {self.fewest_samples} or more, not {counts}."
+            )
         value, (gradient,) = self.evaluate(variables, [len(variables) - 1])
         return value, gradient
 

@@ -204,7 +204,9 @@ class KDTree:
         starts = np.linspace(0, (stored - 1) // PACKET, 10).astype(np.int32)[1:-1] * PACKET
         positions = np.minimum(starts[:, None] + np.arange(PACKET, dtype=np.int32), stored - 1).ravel()
         lists = empty_lists(len(positions), k, self.shape[0] - 1, self.dtype)
-        search = self._searcher(self._columns.T[positions], positions, np.arange(len(positions), dtype=np.int32), *lists, 0)
+        search = self._searcher(
+            self._columns.T[positions], positions, np.arange(len(positions), dtype=np.int32), *lists, 0
+        )
         return search(0, len(positions)) / (len(starts) * stored)
 
     def minimum_spanning_tree(self) -> SpanningTree:

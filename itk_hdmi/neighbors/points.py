@@ -35,7 +35,9 @@ def as_points(values: ArrayLike, name: str = "points", dtype: np.dtype | None = 
     if points.dtype.kind not in "biuf":
         raise InputError(f"{name} must be real numbers, not {points.dtype}.")
     if points.ndim != 2 or points.size == 0:
-        raise InputError(f"{name} must have shape (n, d), one point a row, not {points.shape}. For scalars use x[:, None].")
+        raise InputError(
+            f"{name} must have shape (n, d), one point a row, not {points.shape}. For scalars use x[:, None]."
+        )
     if len(points) > MAX_POINTS:
         raise InputError(f"{name} has {len(points):,} rows, over the limit of {MAX_POINTS:,}. Pass a sample.")
     magnitude = max(-float(points.min()), float(points.max()))

@@ -29,6 +29,11 @@ class Schedule:
     batch_size: int = 512
     batches: int = 1
 
+    @property
+    def pool_size(self) -> int:
+        """Enough samples that a whole climb uses each about four times."""
+        return self.most_steps * self.batches * self.batch_size // 4
+
 
 @dataclass(frozen=True)
 class Stage:

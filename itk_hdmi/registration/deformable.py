@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,15 +16,25 @@ from .meshes import bending, knot_grids, refined, unfolded
 from .motions import unit_axes
 from .progress import Progress
 
+Knots = NDArray[np.float64]  # (member, ..., component)
+
 _MOST_KNOTS = 2_000_000
 _VOXELS_PER_CELL = 12
 _CELLS_ACROSS = {2: 20, 3: 16}  # the most that the default gives a side
-_BENDING = 1.0
+_BENDING = 0.15
 _COARSE = Schedule(0.3, 50, decay=0.4, batches=4)
 _FINE = Schedule(0.25, 120, decay=0.25, batches=6)
 
-Objective = Callable[[Sequence[Spline]], Evaluation]
-"""The criterion on fresh samples. Its gradient is that of each spline's parameters, one after another."""
+
+@dataclass(frozen=True)
+class Objective:
+    """The criterion at one level."""
+
+    evaluate: Callable[[Sequence[Spline]], Evaluation]
+    """On fresh samples. The gradient is that of each spline's parameters, one after another."""
+    frame: NDArray[np.float64]
+    volume: float
+    """What the samples fill."""
 
 
 @dataclass(frozen=True)
@@ -56,65 +65,62 @@ class Mesh:
         return cls(knot_grids(image, spacings, count), sizes, require_positive("stiffness", stiffness))
 
     def fit(
-        self,
-        objective_at: Callable[[float, Schedule], tuple[Objective, NDArray[np.float64], float]],
-        count: int,
-        progress: Progress,
+        self, objective_at: Callable[[float, Schedule], Objective], count: int, progress: Progress
     ) -> tuple[list[Spline], list[Stage]]:
-        """Fit `count` splines. More than one form a group, whose mean displacement stays 0.
-
-        `objective_at(voxel, schedule)` gives the objective, the frame, and the volume that the samples fill.
-        """
+        """Fit `count` splines. More than one form a group, whose mean displacement stays 0."""
         knots, stages = np.zeros((count, *self.grids[0].shape, self.grids[0].dimension)), []
-        for number, (grid, voxel) in enumerate(zip(self.grids, self.voxels, strict=True)):
+        schedules = [_COARSE] * (len(self.grids) - 1) + [_FINE]
+        shares = np.cumsum([0] + [schedule.pool_size for schedule in schedules])
+        for number, (grid, voxel, schedule) in enumerate(zip(self.grids, self.voxels, schedules, strict=True)):
             knots = refined(knots, grid) if number else knots
-            schedule = _FINE if number + 1 == len(self.grids) else _COARSE
-            objective, frame, volume = objective_at(voxel, schedule)
-            axes = unit_axes(frame)
-            cells = max(volume / np.sort(grid.spacing)[-len(axes) :].prod(), 1)
-            weight = _BENDING * self.stiffness / (cells * voxel**2 * count)
-            ticks = iter(np.linspace(number, number + 1 + (schedule is _FINE), schedule.most_steps))
-
-            def evaluate(parameters: NDArray[np.float64], grid=grid, axes=axes, weight=weight, ticks=ticks, objective=objective) -> Evaluation:
-                progress(next(ticks) / (len(self.grids) + 1), f"bspline at {grid.spacing.max():.3g}")
-                return _penalized(objective, grid, axes, weight, parameters)
-
-            parameters, stage = ascend(evaluate, knots @ axes.T, voxel, schedule, "bspline")
-            knots = np.array([unfolded(Spline(part, grid)).knots for part in _without_mean(parameters) @ axes])
+            part = progress.part(*shares[number : number + 2] / shares[-1])
+            knots, stage = self._climb(objective_at(voxel, schedule), knots, grid, voxel, schedule, part)
             stages.append(stage)
         return [Spline(part, self.grids[-1]) for part in knots], stages
 
+    def _climb(
+        self, objective: Objective, knots: Knots, grid: Grid, voxel: float, schedule: Schedule, progress: Progress
+    ) -> tuple[Knots, Stage]:
+        """The parameters are the knots' components along the frame's axes, so a slice bends within its plane."""
+        axes = unit_axes(objective.frame)
+        cells = max(objective.volume / np.sort(grid.spacing)[-len(axes) :].prod(), 1)
+        weight = _BENDING * self.stiffness / (cells * voxel**2)
+        ticks = iter(np.linspace(0, 1, schedule.most_steps))
 
-def _without_mean(members: NDArray[np.float64]) -> NDArray[np.float64]:
+        def evaluate(parameters: NDArray[np.float64]) -> Evaluation:
+            progress(next(ticks), f"bspline at {grid.spacing.max():.3g}")
+            knots = without_mean(parameters) @ axes
+            found = objective.evaluate([Spline(part, grid) for part in knots])
+            if found.gradient is None:
+                return found
+            energy, stiffening = bending(knots, grid)
+            pull = np.moveaxis(found.gradient.reshape(len(knots), grid.dimension, *grid.shape), 1, -1)
+            gradient = without_mean((pull - weight * stiffening) @ axes.T)
+            return Evaluation(found.value - weight * energy / max(len(knots) - 1, 1), gradient, found.used)
+
+        parameters, stage = ascend(evaluate, knots @ axes.T, voxel, schedule, "bspline")
+        return np.array([unfolded(Spline(part, grid)).knots for part in without_mean(parameters) @ axes]), stage
+
+
+def without_mean(members: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A group's parameters less their mean. A single member keeps its own."""
     return members if len(members) == 1 else members - members.mean(axis=0)
 
 
-def _penalized(
-    objective: Objective, grid: Grid, axes: NDArray[np.float64], weight: float, parameters: NDArray[np.float64]
-) -> Evaluation:
-    """`parameters` are the knots' components along `axes`."""
-    knots = _without_mean(parameters) @ axes
-    evaluation = objective([Spline(part, grid) for part in knots])
-    if evaluation.gradient is None:
-        return evaluation
-    energy, stiffening = bending(knots, grid)
-    pull = np.moveaxis(evaluation.gradient.reshape(len(knots), grid.dimension, *grid.shape), 1, -1)
-    gradient = _without_mean((pull - weight * stiffening) @ axes.T)
-    return Evaluation(evaluation.value - weight * energy, gradient, evaluation.used)
-
-
-def deform(pair: Pair, mesh: Mesh, linear: Warp, rng: np.random.Generator, progress: Progress) -> tuple[Spline, list[Stage]]:
+def deform(
+    pair: Pair, mesh: Mesh, linear: Warp, rng: np.random.Generator, progress: Progress
+) -> tuple[Spline, list[Stage]]:
     """The spline that acts before `linear`."""
 
-    def objective_at(voxel: float, schedule: Schedule) -> tuple[Objective, NDArray[np.float64], float]:
+    def objective_at(voxel: float, schedule: Schedule) -> Objective:
         comparison = pair.at(voxel)
-        pool = comparison.draw(schedule.most_steps * schedule.batches * schedule.batch_size // 4, rng, linear)
+        pool = comparison.draw(schedule.pool_size, rng, linear)
 
-        def objective(splines: Sequence[Spline]) -> Evaluation:
+        def evaluate(splines: Sequence[Spline]) -> Evaluation:
             batches = [pool.pick(schedule.batch_size, rng) for _ in range(schedule.batches)]
             return comparison.evaluate(batches, Chain([splines[0], linear]))
 
-        return objective, comparison.fixed.frame, min(pyramid.original.volume for pyramid in pair.pyramids)
+        return Objective(evaluate, comparison.fixed.frame, min(pyramid.original.volume for pyramid in pair.pyramids))
 
     (spline,), stages = mesh.fit(objective_at, 1, progress)
     return spline, stages

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ..criterion.comparison import Comparison, Evaluation, Samples
 from ..parallel import map_threads
-from ..transforms.warps import Affine, Chain, Warp
+from ..transforms.warps import Chain, Warp
 from .ascent import Schedule, Stage, ascend
 from .motions import Matrix, Motions
 
@@ -35,7 +35,7 @@ class Level:
     """How many samples to offer for each that should land in the moving image."""
 
     def warp(self, matrix: Matrix) -> Warp:
-        inner = Affine(matrix, lambda: self.motions.derivatives(matrix))
+        inner = self.motions.warp(matrix)
         return inner if self.outer is None else Chain([inner, self.outer])
 
     def climb(self, pose: Pose, schedule: Schedule, rng: np.random.Generator) -> Pose:

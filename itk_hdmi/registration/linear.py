@@ -15,7 +15,7 @@ from .search import Range, search
 from .verdict import Verdict, judge
 
 _RACE = Schedule(0.35, 21, decay=0.4, batch_size=384)
-_APPROACH = Schedule(0.25, 60, tolerance=0.25, fewest_steps=12, batch_size=384, batches=2)
+APPROACH = Schedule(0.25, 60, tolerance=0.25, fewest_steps=12, batch_size=384, batches=2)
 SETTLE = Schedule(0.12, 600, tolerance=0.025, fewest_steps=60, batches=2)
 _RUNNERS = 4
 _CLOSE_BEHIND = 0.6  # of the leader's score
@@ -32,6 +32,8 @@ class Plan:
     any_rotation: bool = False
     settle: bool = True
     """False if a finer registration follows."""
+    widen: bool = True
+    """Whether a second search follows one in which nothing stood out."""
 
 
 class LinearRegistration:
@@ -46,7 +48,7 @@ class LinearRegistration:
         turn = 0.0 if kind == "translation" else np.pi if any_rotation else np.pi / 4
         usual = Range(turn, overhang=0.15, zoom=1.0, effort=4 if any_rotation else 1)
         pose, verdict = self._attempt(usual if self._plan.search else None, progress)
-        if self._plan.search and not verdict.reliable:
+        if self._plan.search and self._plan.widen and not verdict.reliable:
             zoom = 1.4 if kind in ("similarity", "affine") else 1.0
             wide = Range(min(turn * 4 / 3, np.pi), overhang=0.45, zoom=zoom, effort=usual.effort + 4)
             return self._attempt(wide, progress, pose)
@@ -66,7 +68,7 @@ class LinearRegistration:
         for number, voxel in enumerate(voxels):
             progress(0.45 + 0.3 * number / len(voxels), f"{self._plan.kind} at {voxel:.2g}")
             level = self._level(voxel, self._plan.kind, 4000, poses[0] if len(poses) == 1 else None)
-            raced = level.climb_all(poses, _RACE if len(poses) > 1 else _APPROACH, 4, self._rng)
+            raced = level.climb_all(poses, _RACE if len(poses) > 1 else APPROACH, 4, self._rng)
             # The given pose enters afresh at every level, so that a coarse level cannot lose what was aligned.
             raced = level.best_distinct(raced + level.scored([self._given], _RACE.batch_size, 4), len(raced) + 1)
             if raced[0].score < _FAINTEST_SCORE:
@@ -97,7 +99,9 @@ class LinearRegistration:
         else:
             starts = [self._given, self._centred()]
         if extent is None:
-            return level.best_distinct(level.climb_all(starts, replace(_RACE, step=0.6, most_steps=36), 4, self._rng), 2)
+            return level.best_distinct(
+                level.climb_all(starts, replace(_RACE, step=0.6, most_steps=36), 4, self._rng), 2
+            )
         return search(level, starts, extent, self._rng)[: _RUNNERS + extent.effort - 1]
 
     def _centred(self) -> Pose:

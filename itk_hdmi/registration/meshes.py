@@ -16,7 +16,9 @@ def knot_grids(image: Grid, spacing: NDArray[np.float64], count: int) -> list[Gr
     cells = np.maximum(np.round(image.extent / spacing), 1)
     spacing, corner = image.extent / cells, image.to_physical(np.full(image.dimension, -0.5))
     return [
-        Grid.create(np.ceil(cells / 2**up) + 3, spacing * 2**up, corner - image.direction @ spacing * 2**up, image.direction)
+        Grid.create(
+            np.ceil(cells / 2**up) + 3, spacing * 2**up, corner - image.direction @ spacing * 2**up, image.direction
+        )
         for up in reversed(range(count))
     ]
 

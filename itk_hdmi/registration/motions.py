@@ -5,7 +5,7 @@ from itertools import combinations, combinations_with_replacement
 import numpy as np
 from numpy.typing import NDArray
 
-from ..transforms.warps import Points
+from ..transforms.warps import Affine, Points
 
 Matrix = NDArray[np.float64]  # homogeneous
 LINEAR_KINDS = ("translation", "rigid", "similarity", "affine")
@@ -53,13 +53,28 @@ class Motions:
         motion[:-1, -1] += self.center - motion[:-1, :-1] @ self.center
         return matrix @ motion
 
-    def derivatives(self, matrix: Matrix) -> NDArray[np.float64]:
-        """Of the top rows of `moved(matrix, θ)` at θ = 0."""
-        return matrix[:-1] @ self.generators
+    def warp(self, matrix: Matrix) -> Affine:
+        """Its parameters are the θ of `moved(matrix, θ)`, at θ = 0."""
+        return Affine(matrix, lambda: matrix[:-1] @ self.generators)
 
     def distance(self, first: Matrix, second: Matrix) -> float:
         """How far apart the two put the points, in the root mean square."""
         return float(np.linalg.norm((first - second) @ self.landmarks) / np.sqrt(self.landmarks.shape[1]))
+
+
+def without_drift(matrices: list[Matrix], center: NDArray[np.float64]) -> list[Matrix]:
+    """After one motion of their common space, which brings the mean of their logarithms to 0."""
+    from scipy.linalg import logm
+
+    shift = np.eye(len(center) + 1)
+    shift[:-1, -1] = center
+    centred = np.linalg.solve(shift, np.array(matrices)) @ shift
+    for _ in range(20):
+        drift = np.mean([logm(matrix).real for matrix in centred], axis=0)
+        centred = centred @ exponential(-drift)
+        if np.abs(drift).max() < 1e-8:
+            break
+    return list(shift @ centred @ np.linalg.inv(shift))
 
 
 def exponential(generator: NDArray[np.float64]) -> NDArray[np.float64]:

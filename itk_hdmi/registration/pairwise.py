@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..criterion.comparison import Recipe
 from ..criterion.pair import Pair
 from ..errors import InputError, require_count
 from ..features import Feature
@@ -12,8 +13,8 @@ from ..images.sources import ImageSource
 from ..measures import Measure
 from ..parallel import using_threads
 from ..transforms.sources import as_sitk_transform
-from ..transforms.with_sitk import composite, sitk_of_matrix, sitk_of_warp, warp_of_sitk
 from ..transforms.warps import Affine, Chain, Warp, flattened
+from ..transforms.with_sitk import composite, sitk_of_matrix, sitk_of_warp, warp_of_sitk
 from .deformable import Mesh, deform
 from .linear import LinearRegistration, Plan
 from .motions import LINEAR_KINDS
@@ -60,7 +61,7 @@ def register(
 
     with using_threads(threads), reporting(progress) as report:
         report(0, "preparing")
-        pair = Pair(fixed, moving, fixed_mask, moving_mask, features, measure)
+        pair = Pair.load(fixed, moving, fixed_mask, moving_mask, features, measure)
         start = None if initial is None else flattened(warp_of_sitk(as_sitk_transform(initial, pair.dimension)))
         if search and not isinstance(start, Affine | None):
             raise InputError("The search cannot start from a deformable transform. Leave out search and any_rotation.")
@@ -90,10 +91,17 @@ def require_transform(transform: str, grid_spacing: ArrayLike | None, stiffness:
     if transform not in TRANSFORMS:
         raise InputError(f"transform must be one of {', '.join(TRANSFORMS)}, not {transform!r}.")
     if transform != "bspline" and (grid_spacing is not None or stiffness != 1):
-        raise InputError(f'grid_spacing and stiffness belong to transform="bspline", not {transform!r}. Leave them out.')
+        raise InputError(
+            f'grid_spacing and stiffness belong to transform="bspline", not {transform!r}. Leave them out.'
+        )
 
 
-def describe(transform: str, recipe: Any, mesh: Mesh | None, seed: int) -> dict[str, Any]:
+def describe(transform: str, recipe: Recipe, mesh: Mesh | None, seed: int) -> dict[str, Any]:
     """The settings that a result records."""
-    settings = {"transform": transform, "features": repr(recipe.features), "measure": repr(recipe.measure), "seed": int(seed)}
+    settings = {
+        "transform": transform,
+        "features": repr(recipe.features),
+        "measure": repr(recipe.measure),
+        "seed": int(seed),
+    }
     return settings | ({"grid_spacing": mesh.grids[-1].spacing.tolist(), "stiffness": mesh.stiffness} if mesh else {})

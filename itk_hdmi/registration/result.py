@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import SimpleITK as sitk
 from ..grid import Grid
 from ..images.image import Image
 from ..images.resampling import resample
-from ..images.sources import ImageSource, as_image
+from ..images.sources import ImageSource, as_image, on_grid
 from ..parallel import map_ranges
 from ..transforms.inversion import inverse
 from ..transforms.with_sitk import warp_of_sitk
@@ -25,11 +26,16 @@ class Result:
     sitk_transform: sitk.Transform
     """`fixed_to_moving` as a SimpleITK transform, whatever the inputs were."""
     fixed_grid: Grid
-    moving: Image
+    moving_source: Image | Path
+    """A cohort's results name their files, so that they fit in memory together."""
     history: tuple[Stage, ...]
     verdict: Verdict
     settings: dict[str, Any]
     is_itk: bool = False
+
+    @property
+    def moving(self) -> Image:
+        return as_image(self.moving_source, "moving image")
 
     @property
     def reliable(self) -> bool:
@@ -50,14 +56,14 @@ class Result:
         """The inverse. A B-spline's is numerical, and holds a displacement field."""
         return self._as_given(inverse(self.sitk_transform))
 
-    def resample(self, image: ImageSource | None = None, interpolation: str = "linear", fill: float = 0) -> Any:
+    def resample(self, image: ImageSource | None = None, interpolation: str | None = None, fill: float = 0) -> Any:
         """The moving image, or another of its space, on the fixed grid, with every channel and its pixel type.
 
-        `interpolation` is "linear", "cubic", or "nearest" for labels. What lies outside the image becomes `fill`.
+        `interpolation` is "linear", "cubic" or "nearest". The default is linear, but nearest for another image that
+        looks like labels. What lies outside the image becomes `fill`. A bare array is taken to be on the moving grid.
         """
-        if isinstance(image, np.ndarray) and image.shape == self.moving.grid.shape:
-            image = Image(image[..., None], self.moving.grid, "array")
-        source = self.moving if image is None else as_image(image, "image to resample")
+        source = self.moving if image is None else on_grid(image, self.moving.grid, "image to resample")
+        interpolation = interpolation or ("linear" if image is None else "auto")
         return resample(source, self.fixed_grid, self.sitk_transform, interpolation, fill).as_given()
 
     def displacement_field(self) -> Any:

@@ -6,7 +6,6 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..errors import InputError
-from ..grid import Grid
 from ..parallel import map_ranges
 from .warps import Affine, Field, Points, Spline
 from .with_sitk import composite, sitk_of_warp, warp_of_sitk

@@ -166,7 +166,9 @@ def flattened(warp: Warp) -> Warp:
     return Affine(reduce(np.matmul, matrices[::-1])) if stages and len(matrices) == len(stages) else warp
 
 
-def affine_through(map_point: Callable[[list[float]], Sequence[float] | NDArray], dimension: int) -> NDArray[np.float64]:
+def affine_through(
+    map_point: Callable[[list[float]], Sequence[float] | NDArray], dimension: int
+) -> NDArray[np.float64]:
     """The (..., dimension + 1) linear part and offset of an affine function of a point."""
     reach = 1024.0  # far enough that a large offset does not cost the linear part its digits
     images = np.array([map_point(point) for point in (reach * np.eye(dimension + 1, dimension)).tolist()])

@@ -35,7 +35,9 @@ def _matrix_derivatives(transform: sitk.Transform) -> NDArray[np.float64]:
         probe.SetParameters(values.tolist())
         return affine_through(probe.TransformPoint, dimension)
 
-    changes = [matrix_at(parameters + nudge) - matrix_at(parameters - nudge) for nudge in step * np.eye(len(parameters))]
+    changes = [
+        matrix_at(parameters + nudge) - matrix_at(parameters - nudge) for nudge in step * np.eye(len(parameters))
+    ]
     return np.reshape(changes, (len(parameters), dimension, dimension + 1)) / (2 * step)
 
 
@@ -46,7 +48,11 @@ def sitk_of_matrix(matrix: NDArray[np.float64], center: NDArray[np.float64], kin
         return sitk.TranslationTransform(dimension, matrix[:-1, -1].tolist())
 
     left, scales, right = np.linalg.svd(linear)
-    if kind not in ("translation", "rigid", "similarity") or np.linalg.det(linear) < 0 or np.ptp(scales) > 1e-7 * scales[0]:
+    if (
+        kind not in ("translation", "rigid", "similarity")
+        or np.linalg.det(linear) < 0
+        or np.ptp(scales) > 1e-7 * scales[0]
+    ):
         transform = sitk.AffineTransform(dimension)
     elif kind == "similarity" or abs(scales[0] - 1) > 1e-7:
         transform = sitk.Similarity2DTransform() if dimension == 2 else sitk.Similarity3DTransform()

@@ -1,0 +1,1 @@
+"""The demo's pair, and `phantom`, which generates it. Installed as itk_hdmi.data."""

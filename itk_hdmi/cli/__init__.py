@@ -1,0 +1,5 @@
+"""The `itk-hdmi` command."""
+
+from .running import main
+
+__all__ = ["main"]

@@ -1,0 +1,46 @@
+"""A user's own feature images."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..errors import InputError
+from ..images.image import Image
+from ..images.sources import ImageSource, as_image
+from ..images.standardize import standardize
+from .base import Feature, Probe, View
+from .patches import Intensity
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureImages(Feature):
+    """One image of any channels for each side, on any grid of its space. `read_as` is the feature taken of them.
+
+    A bare array is taken to be on the grid of the image that it describes.
+    """
+
+    fixed: ImageSource = field(repr=False)
+    moving: ImageSource = field(repr=False)
+    read_as: Feature = Intensity()
+
+    def probes(self, view: View) -> list[Probe]:
+        if view.role == "member":
+            raise InputError("FeatureImages belong to a pair. In a group, pass each image with its own as channels.")
+        source, name = getattr(self, view.role), f"{view.role} feature image"
+        image = as_image(source, name)
+        if image.grid.dimension != view.raster.grid.dimension:
+            raise InputError(f"The {name} is {image.grid.dimension}D, unlike its image. Pass one that fits.")
+        own_grid = view.original_grid or view.raster.grid
+        if isinstance(source[0] if isinstance(source, list | tuple) else source, np.ndarray):
+            if image.grid.shape != own_grid.shape:
+                raise InputError(f"The {name} has shape {image.grid.shape}, not its image's {own_grid.shape}.")
+            image = Image(image.pixels, own_grid)
+        factors = np.minimum(2 * view.blur / image.grid.spacing, image.grid.size / 8).astype(int).clip(1)
+        raster = standardize(image, None, name).smoothed(view.blur, factors)
+        probes = self.read_as.probes(replace(view, raster=raster))
+        return [*probes, Probe(view.raster, view.lattice([0]), _unseen)]
+
+
+def _unseen(values: np.ndarray) -> tuple:
+    """Adds no entry. Reading the image itself is what keeps the samples inside it and its mask."""
+    return np.empty((len(values), 0)), lambda gradient: np.zeros_like(values)

@@ -1,0 +1,1 @@
+"""What is written to disk: a result's folder, its summary and its pictures."""

@@ -62,6 +62,15 @@ class Grid:
         image.SetDirection(self.direction.ravel().tolist())
         return image
 
+    def stamp_itk(self, image: Any) -> Any:
+        """The same for an ITK image."""
+        import itk
+
+        image.SetSpacing(self.spacing.tolist())
+        image.SetOrigin(self.origin.tolist())
+        image.SetDirection(itk.matrix_from_array(np.ascontiguousarray(self.direction)))
+        return image
+
     @property
     def dimension(self) -> int:
         return len(self.size)

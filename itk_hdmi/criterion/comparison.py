@@ -24,6 +24,13 @@ DEFAULT_MEASURE = MutualInformation(k=6, accuracy=0.15)
 _PATCH_WIDTH = 4  # voxels, with the blur
 
 
+def require_choices(features: Feature | None, measure: Measure | None) -> None:
+    if not isinstance(features, Feature | None):
+        raise InputError(f"features must be one of hdmi.features, such as Neighborhood(), not {features!r}.")
+    if not isinstance(measure, Measure | None):
+        raise InputError(f"measure must be one of hdmi.measures, such as MutualInformation(), not {measure!r}.")
+
+
 @dataclass(frozen=True)
 class Recipe:
     """What to compare, at any scale."""
@@ -35,10 +42,7 @@ class Recipe:
     @classmethod
     def create(cls, features: Feature | None, measure: Measure | None, fixed: Grid) -> "Recipe":
         """Checks a user's choices, and fills in the defaults."""
-        if not isinstance(features, Feature | None):
-            raise InputError(f"features must be one of hdmi.features, such as Neighborhood(), not {features!r}.")
-        if not isinstance(measure, Measure | None):
-            raise InputError(f"measure must be one of hdmi.measures, such as MutualInformation(), not {measure!r}.")
+        require_choices(features, measure)
         labels = as_labels(measure.labels, fixed) if isinstance(measure, RegionalMutualInformation) else None
         return cls(features or DEFAULT_FEATURES, measure or DEFAULT_MEASURE, labels)
 

@@ -8,7 +8,7 @@ from ..errors import InputError
 from ..images.image import Image
 from ..images.sources import ImageSource, as_image
 from ..images.standardize import standardize
-from .base import Feature, Probe, View
+from .base import Feature, Joined, Probe, View, Weighted
 from .patches import Intensity
 
 
@@ -39,6 +39,12 @@ class FeatureImages(Feature):
         raster = standardize(image, None, name).smoothed(view.blur, factors)
         probes = self.read_as.probes(replace(view, raster=raster))
         return [*probes, Probe(view.raster, view.lattice([0]), _unseen)]
+
+
+def has_feature_images(feature: Feature) -> bool:
+    if isinstance(feature, Joined):
+        return any(map(has_feature_images, feature.parts))
+    return has_feature_images(feature.feature) if isinstance(feature, Weighted) else isinstance(feature, FeatureImages)
 
 
 def _unseen(values: np.ndarray) -> tuple:

@@ -96,11 +96,7 @@ class Image:
         import itk
 
         pixels = self.pixels if self.channels > 1 else self.pixels[..., 0]
-        image = itk.image_from_array(np.ascontiguousarray(pixels), is_vector=self.channels > 1)
-        image.SetSpacing(self.grid.spacing.tolist())
-        image.SetOrigin(self.grid.origin.tolist())
-        image.SetDirection(itk.matrix_from_array(self.grid.direction))
-        return image
+        return self.grid.stamp_itk(itk.image_from_array(np.ascontiguousarray(pixels), is_vector=self.channels > 1))
 
 
 def is_itk_object(value: object) -> bool:

@@ -51,6 +51,9 @@ class Raster:
         """Values (n, channel) at physical points, NaN where there are none. Fills `slopes` (n, channel, axis) too."""
         values = np.empty((len(points), self.channels))
         interpolate.read(self._coefficients, self.grid.physical_to_index, self.order, points, values, slopes)
+        if self.order == 0 and slopes is not None:  # steps have none, but over scattered points they average to these
+            interpolate.read(self._coefficients, self.grid.physical_to_index, 1, points, values.copy(), slopes)
+            np.nan_to_num(slopes, copy=False)
         return values
 
     @cached_property

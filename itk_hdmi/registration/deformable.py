@@ -20,7 +20,9 @@ Knots = NDArray[np.float64]  # (member, ..., component)
 
 _MOST_KNOTS = 2_000_000
 _VOXELS_PER_CELL = 12
-_CELLS_ACROSS = {2: 20, 3: 16}  # the most that the default gives a side
+_FEWEST_VOXELS_PER_CELL = 6
+_P = 2
+_CELLS_ACROSS = {2: 20, 3: 28}  # the most that the default gives a side
 _BENDING = 0.15
 _COARSE = Schedule(0.3, 50, decay=0.4, batches=4)
 _FINE = Schedule(0.25, 120, decay=0.25, batches=6)
@@ -51,7 +53,7 @@ class Mesh:
         extent = image.extent[image.size > 1]
         side = float(np.exp(np.log(extent).mean()))
         if spacing is None:
-            spacing = max(_VOXELS_PER_CELL * voxels[-1], side / _CELLS_ACROSS[len(extent)])
+            spacing = max(_FEWEST_VOXELS_PER_CELL * voxels[-1], side / _CELLS_ACROSS[len(extent)])
         spacings = np.array([require_positive("grid_spacing", value) for value in np.ravel(spacing).tolist()])
         if len(spacings) not in (1, image.dimension):
             raise InputError(f"grid_spacing must be one number or {image.dimension}, not {len(spacings)}.")
@@ -84,7 +86,7 @@ class Mesh:
         """The parameters are the knots' components along the frame's axes, so a slice bends within its plane."""
         axes = unit_axes(objective.frame)
         cells = max(objective.volume / np.sort(grid.spacing)[-len(axes) :].prod(), 1)
-        weight = _BENDING * self.stiffness / (cells * voxel**2)
+        weight = _BENDING * self.stiffness / (cells * voxel**2) * max(_VOXELS_PER_CELL * voxel / grid.spacing.min(), 1) ** _P
         ticks = iter(np.linspace(0, 1, schedule.most_steps))
 
         def evaluate(parameters: NDArray[np.float64]) -> Evaluation:

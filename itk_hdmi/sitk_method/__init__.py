@@ -1,0 +1,5 @@
+"""The door for SimpleITK scripts."""
+
+from .method import ImageRegistrationMethod
+
+__all__ = ["ImageRegistrationMethod"]

@@ -27,8 +27,8 @@ def tissues(size: int, dimension: int, rng: np.random.Generator) -> NDArray[np.i
     depth, folds = radius([0, 0, 0], [0.68, 0.82, 0.7]) + 0.015 * waves(0.1), np.abs(waves(0.035))
     labels = np.select([depth > 1, depth > 0.92, depth > 0.85, depth > 0.81], [0, 1, 2, 3], 5)
     brain = labels == 5
-    labels[brain & (folds < 1.5 * depth - 0.4)] = 4
-    labels[brain & (folds < 0.7 * depth - 0.35)] = 3
+    labels[brain & (folds < 0.45 + 0.4 * depth)] = 4
+    labels[brain & (folds < 0.08 + 0.15 * depth)] = 3
     labels[(radius([-0.1, 0, 0.05], [0.06, 0.26, 0.1]) < 1) | (radius([0.11, 0.04, 0], [0.07, 0.2, 0.12]) < 1)] = 3
     labels[radius([0.27, -0.3, -0.05], [0.11, 0.09, 0.1]) < 1] = 6
     return labels

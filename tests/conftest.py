@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -10,3 +11,9 @@ def data():
     if not os.path.isdir(os.environ.get("ITK_HDMI_DATA", "")):
         pytest.skip("ITK_HDMI_DATA does not name the folder of real images")
     return Path(os.environ["ITK_HDMI_DATA"])
+
+
+@pytest.fixture(scope="session", autouse=True)
+def heeding_ctrl_c():
+    """A shell starts background jobs with it ignored, and children inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -31,11 +31,15 @@ def rigid_heads(dimension, size=1.0):
 
 
 @cache
-def bent_heads(dimension, height=3.0):
+def bent_heads(dimension):
     """The fixed image is bent by a B-spline, which is thus the truth."""
     fixed, moving = heads(sitk.TranslationTransform(dimension))
+    if dimension == 3:  # at this resolution the heads' insides have too little to follow
+        fixed, moving = (
+            Grid.of(fixed).stamp(sitk.GetImageFromArray(change(texture((48,) * 3)))) for change in (np.tanh, np.cos)
+        )
     truth = sitk.BSplineTransformInitializer(fixed, [3] * dimension)
-    truth.SetParameters(np.random.default_rng(1).normal(0, 4 * height, truth.GetNumberOfParameters()).tolist())
+    truth.SetParameters(np.random.default_rng(1).normal(0, 12, truth.GetNumberOfParameters()).tolist())
     return sitk.Resample(fixed, truth, sitk.sitkBSpline), moving, truth
 
 
@@ -73,14 +77,18 @@ def asymmetric_pair(dimension):
     grids = oblique_grid([22, 26, 19][:dimension], 1), oblique_grid([90, 84, 80][:dimension], 2)
     waves = np.random.default_rng(3).normal(0, 0.3, (dimension, 6))
     first, second = (np.sin(grid.points() @ waves).reshape(*grid.shape, 2, 3).sum(axis=-1) for grid in grids)
-    return Image(first, grids[0]), Image(np.stack([second[..., 0] ** 2, *np.moveaxis(np.tanh(second), -1, 0)], -1), grids[1])
+    return Image(first, grids[0]), Image(
+        np.stack([second[..., 0] ** 2, *np.moveaxis(np.tanh(second), -1, 0)], -1), grids[1]
+    )
 
 
 def assert_slope(value_at, parameters, gradient, step=1e-7, seed=0):
     """The gradient against central differences in random directions. The median passes over a change of neighbours."""
     parameters, errors = np.asarray(parameters, float), []
     for direction in np.random.default_rng(seed).normal(size=(5, *parameters.shape)):
-        direction = direction / np.maximum(np.abs(gradient), np.abs(gradient).max() / 100) * np.abs(gradient).max() / 100
+        direction = (
+            direction / np.maximum(np.abs(gradient), np.abs(gradient).max() / 100) * np.abs(gradient).max() / 100
+        )
         change = (value_at(parameters + step * direction) - value_at(parameters - step * direction)) / (2 * step)
         errors.append(abs(change - (gradient * direction).sum()) / np.linalg.norm(gradient * direction))
     assert np.median(errors) < 2e-3, errors

@@ -133,15 +133,14 @@ def test_a_tree_large_enough_to_be_built_in_parts_matches_scipy():
 
 @pytest.mark.parametrize("count", [6, 63, 300])
 @pytest.mark.parametrize("instruction_set", range(kernel.instruction_set + 1))
-def test_paired_and_unpaired_neighbours(monkeypatch, count, instruction_set):
+def test_neighbours_in_two_spaces_and_their_joint_one(monkeypatch, count, instruction_set):
     monkeypatch.setattr(kernel, "instruction_set", instruction_set)
     rng = np.random.default_rng(count)
     x, y = rng.normal(size=(count, 5)), rng.normal(size=(count, 2))
     own = np.diag(np.full(count, np.inf))
     in_x, in_y = cdist(x, x) ** 2 + own, cdist(y, y) ** 2 + own
-    paired, unpaired = nearest_pairs(x, y, 4)
-    np.testing.assert_array_equal(paired, np.argsort(in_x + in_y)[:, :4])
-    np.testing.assert_array_equal(unpaired, np.argsort(np.roll(in_x, 1, axis=1) + in_y)[:, :4])
+    found = nearest_pairs(np.hstack([x, y]).astype(np.float32), 5, 4)
+    np.testing.assert_array_equal(found, np.argsort([in_x, in_y, in_x + in_y])[..., :4])
 
 
 def test_a_visit_budget_trades_accuracy_for_work():

@@ -12,7 +12,7 @@ from ..errors import InputError, require_count, require_positive
 from .base import Backward, Encoder, Feature, Probe, View, flatten
 
 _SURVEYED_PATCHES = 1000
-_CONTRAST_FLOOR = 0.5  # of the image's typical contrast; fainter patches, which are mostly noise, stay faint
+CONTRAST_FLOOR = 0.5  # of the image's typical contrast; fainter patches, which are mostly noise, stay faint
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Neighborhood(Feature):
         contrast = float(np.sqrt(variances[variances > 0].mean())) if variances.any() else 1.0
         if self.normalize == "mean":
             return partial(_centred, gain=1 / contrast)
-        return partial(_of_unit_contrast, floor=_CONTRAST_FLOOR * contrast)
+        return partial(_of_unit_contrast, floor=CONTRAST_FLOOR * contrast)
 
 
 def survey(view: View, offsets: NDArray[np.float64], count: int = _SURVEYED_PATCHES) -> NDArray[np.float64]:

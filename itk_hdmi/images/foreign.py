@@ -14,7 +14,7 @@ Lookup = Callable[[NDArray[np.float64]], NDArray[np.floating]]
 """Resamples through a displacement field of unit spacing at the origin. What is outside the image is NaN."""
 Interpolation = Callable[[Image], Lookup]
 
-_STEP = 0.01  # of a pixel
+_STEP = 0.05  # of a pixel; a truncated kernel has small jumps, which a shorter step would magnify
 
 
 @dataclass(frozen=True, eq=False)

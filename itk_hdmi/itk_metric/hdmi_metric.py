@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..criterion.comparison import DEFAULT_FEATURES, DEFAULT_MEASURE, Evaluation, no_overlap, require_choices
+from ..criterion.scale import finest_voxel
 from ..errors import InputError, require_count
 from ..features import Feature
-from ..images.image import Image
+from ..images.image import Image, grid_of_itk
 from ..images.raster import Raster
 from ..images.sources import ImageSource, as_image
 from ..measures import Measure
@@ -45,6 +46,7 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
         self._setup: Setup | None = None
         self._setup_time: tuple[int, ...] = ()
         self._bins: int | None = None
+        self._levels = [np.inf]  # the voxel sizes of the pyramid so far
 
     def SetFeatures(self, features: Feature) -> None:
         require_choices(features, None)
@@ -75,6 +77,13 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
 
     def GetBatchSize(self) -> int | None:
         return self._choices.batch_size
+
+    def SetNumberOfScales(self, count: int | None) -> None:
+        """At most so many, the level's own included. 1 gives plain `Criterion`, which must start within a few voxels."""
+        self._choose(scales=None if count is None else require_count("NumberOfScales", count))
+
+    def GetNumberOfScales(self) -> int | None:
+        return self._choices.scales
 
     def SetSeed(self, seed: int) -> None:
         self._choose(seed=require_count("Seed", seed, 0))
@@ -118,7 +127,7 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
         super().Initialize()
         self._setup = None  # before the next is made, so that two never share the memory
         with self._threads():
-            self._setup, self._setup_time = Setup(self._host, self._choices, self._read_by), self._time()
+            self._setup, self._setup_time = Setup(self._host, self._choices, self._read_by, self._reach()), self._time()
             if not self._setup.overlaps(warp_of_itk(self._host.GetMovingTransform())):
                 raise no_overlap()
 
@@ -147,6 +156,12 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
         self._hook.store_value(self, value)
         self.SetNumberOfValidPoints(evaluation.used)
         return replace(evaluation, value=value)
+
+    def _reach(self) -> float:
+        """After a coarser level, only the scales between the two are needed to lead the way."""
+        voxel = finest_voxel([grid_of_itk(self._host.GetVirtualImage(), self._host.GetVirtualRegion())])
+        self._levels = [*(level for level in self._levels if level > 1.01 * voxel), voxel]
+        return self._levels[-2] / 2
 
     def _read_by(self, raster: Raster, interpolator: Any) -> Raster:
         return read_by(raster, interpolator, type(self._host.GetFixedImage()))

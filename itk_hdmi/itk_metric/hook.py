@@ -165,7 +165,9 @@ def _find_members(scratch: Any) -> tuple[int, int]:
 def _read_table(table: int) -> list[int]:
     """No method's address is 0, so the table ends at or before the first such word."""
     before = [_word(table + _WORD * slot).value for slot in range(-_WORDS_BEFORE_THE_TABLE, 0)]
-    return before + list(takewhile(bool, (_word(table + _WORD * slot).value for slot in range(len(callbacks.recorders())))))
+    return before + list(
+        takewhile(bool, (_word(table + _WORD * slot).value for slot in range(len(callbacks.recorders()))))
+    )
 
 
 def _find_slots(scratch: Any, entries: list[int]) -> dict[str, int]:

@@ -58,7 +58,7 @@ def all_nearest(
 def nearest_among(points: NDArray, queries: NDArray, k: int, norm: float, device: Any) -> Neighbors:
     """The k nearest `points` of each query."""
     if device != "cpu":
-        return _on_device().nearest(points, queries, k, is_chebyshev(norm), device)
+        return _on_device().nearest(as_points(points), as_points(queries), k, is_chebyshev(norm), device)
     return KDTree(points, norm=norm).query(queries, k)
 
 

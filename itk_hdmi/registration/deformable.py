@@ -19,13 +19,13 @@ from .progress import Progress
 Knots = NDArray[np.float64]  # (member, ..., component)
 
 _MOST_KNOTS = 2_000_000
-_VOXELS_PER_CELL = 12
+_VOXELS_PER_CELL = 12  # a mesh is fitted at the scale where a cell has so many, if the images are that fine
 _FEWEST_VOXELS_PER_CELL = 6
-_P = 2
 _CELLS_ACROSS = {2: 20, 3: 28}  # the most that the default gives a side
-_BENDING = 0.15
+_BENDING = 0.03
+_P = 3
 _COARSE = Schedule(0.3, 50, decay=0.4, batches=4)
-_FINE = Schedule(0.25, 120, decay=0.25, batches=6)
+_FINE = Schedule(0.2, 100, decay=0.25, batch_size=1024, batches=4)
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,9 @@ class Mesh:
         """The parameters are the knots' components along the frame's axes, so a slice bends within its plane."""
         axes = unit_axes(objective.frame)
         cells = max(objective.volume / np.sort(grid.spacing)[-len(axes) :].prod(), 1)
-        weight = _BENDING * self.stiffness / (cells * voxel**2) * max(_VOXELS_PER_CELL * voxel / grid.spacing.min(), 1) ** _P
+        weight = (
+            _BENDING * self.stiffness / (cells * voxel**2) * max(_VOXELS_PER_CELL * voxel / grid.spacing.min(), 1) ** _P
+        )
         ticks = iter(np.linspace(0, 1, schedule.most_steps))
 
         def evaluate(parameters: NDArray[np.float64]) -> Evaluation:

@@ -1,5 +1,6 @@
 """Linear registration, coarse to fine. Several poses race down the pyramid until one is clearly ahead."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +19,7 @@ _RACE = Schedule(0.35, 21, decay=0.4, batch_size=384)
 APPROACH = Schedule(0.25, 60, tolerance=0.25, fewest_steps=12, batch_size=384, batches=2)
 SETTLE = Schedule(0.12, 600, tolerance=0.025, fewest_steps=60, batches=2)
 _RUNNERS = 4
+_SIZED = ("similarity", "affine")
 _CLOSE_BEHIND = 0.6  # of the leader's score
 _FAINTEST_SCORE = 0.03  # a level that shows less has only noise to add
 
@@ -49,7 +51,7 @@ class LinearRegistration:
         usual = Range(turn, overhang=0.15, zoom=1.0, effort=4 if any_rotation else 1)
         pose, verdict = self._attempt(usual if self._plan.search else None, progress)
         if self._plan.search and self._plan.widen and not verdict.reliable:
-            zoom = 1.4 if kind in ("similarity", "affine") else 1.0
+            zoom = 1.4 if kind in _SIZED else 1.0
             wide = Range(min(turn * 4 / 3, np.pi), overhang=0.45, zoom=zoom, effort=usual.effort + 4)
             return self._attempt(wide, progress, pose)
         return pose, verdict
@@ -68,6 +70,8 @@ class LinearRegistration:
         for number, voxel in enumerate(voxels):
             progress(0.45 + 0.3 * number / len(voxels), f"{self._plan.kind} at {voxel:.2g}")
             level = self._level(voxel, self._plan.kind, 4000, poses[0] if len(poses) == 1 else None)
+            if self._plan.kind in _SIZED:  # a wrong size matches in part, as one rim of a skull does another
+                poses += _zoomed(level, poses[0], np.exp(np.array([-2, 2]) * voxel / level.motions.radius))
             raced = level.climb_all(poses, _RACE if len(poses) > 1 else APPROACH, 4, self._rng)
             # The given pose enters afresh at every level, so that a coarse level cannot lose what was aligned.
             raced = level.best_distinct(raced + level.scored([self._given], _RACE.batch_size, 4), len(raced) + 1)
@@ -85,7 +89,7 @@ class LinearRegistration:
         return pose, self.judge(pose, rivals)
 
     def _first_poses(self, extent: Range | None) -> list[Pose]:
-        """Those that leave the coarsest level. It is too coarse to show shear, and shows scale only if that is large."""
+        """Those that leave the coarsest level, which is too coarse to show shear."""
         kind = self._plan.kind
         kind = kind if kind == "translation" else "similarity" if extent and extent.zoom > 1 else "rigid"
         level = self._level(self._pair.voxels[0], kind, 4000, None)
@@ -99,10 +103,15 @@ class LinearRegistration:
         else:
             starts = [self._given, self._centred()]
         if extent is None:
-            return level.best_distinct(
-                level.climb_all(starts, replace(_RACE, step=0.6, most_steps=36), 4, self._rng), 2
-            )
-        return search(level, starts, extent, self._rng)[: _RUNNERS + extent.effort - 1]
+            climbed = level.climb_all(starts, replace(_RACE, step=0.6, most_steps=36), 4, self._rng)
+            poses = level.best_distinct(climbed, 2)
+        else:
+            poses = search(level, starts, extent, self._rng)[: _RUNNERS + extent.effort - 1]
+        if self._plan.kind not in _SIZED:
+            return poses
+        level = self._level(self._pair.voxels[0], "similarity", 4000, None)
+        sized = level.climb_all([poses[0], *_zoomed(level, poses[0], [0.8, 0.9, 1.12, 1.25])], _RACE, 4, self._rng)
+        return poses + level.best_distinct(sized, 1)
 
     def _centred(self) -> Pose:
         fixed, moving = (pyramid.at(self._pair.voxels[0], self._pair.voxels) for pyramid in self._pair.pyramids)
@@ -123,3 +132,7 @@ class LinearRegistration:
         pool = comparison.draw(int(min(count, 4000) * surplus), self._rng)
         comparison.require_samples(pool)
         return Level(comparison, voxel, pool, Motions(kind, pool.centres, comparison.fixed.frame), self.outer, surplus)
+
+
+def _zoomed(level: Level, pose: Pose, factors: Iterable[float]) -> list[Pose]:
+    return [replace(pose, matrix=level.motions.zoomed(pose.matrix, factor)) for factor in factors]

@@ -35,6 +35,7 @@ class Motions:
 
         # A few points with the same second moments stand for them all.
         variances, directions = np.linalg.eigh(np.einsum("ni,nj->ij", *[points - self.center] * 2) / len(points))
+        self.radius = float(np.sqrt(variances.sum()))
         arms = np.sqrt(len(self.center) * variances.clip(variances[-1] / 400))[:, None] * directions.T
         self.landmarks = np.hstack([self.center + np.vstack([arms, -arms]), np.ones((2 * len(arms), 1))]).T
         shifts = (generators @ self.landmarks).reshape(len(generators), -1)
@@ -52,6 +53,12 @@ class Motions:
         motion = exponential(generator)
         motion[:-1, -1] += self.center - motion[:-1, :-1] @ self.center
         return matrix @ motion
+
+    def zoomed(self, matrix: Matrix, factor: float) -> Matrix:
+        """`matrix`, after a change of size about the points' centre."""
+        zoom = np.diag([factor] * len(self.center) + [1])
+        zoom[:-1, -1] = (1 - factor) * self.center
+        return matrix @ zoom
 
     def warp(self, matrix: Matrix) -> Affine:
         """Its parameters are the θ of `moved(matrix, θ)`, at θ = 0."""

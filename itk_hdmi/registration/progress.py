@@ -33,10 +33,12 @@ def reporting(progress: bool | Listener) -> Iterator[Progress]:
         return
     from tqdm import tqdm
 
-    with tqdm(total=1.0, bar_format="{desc:<24}{percentage:3.0f}%|{bar}| {elapsed}", leave=False) as bar:
+    with tqdm(
+        total=1.0, bar_format="{desc:<24}{percentage:3.0f}%|{bar}| {elapsed}", leave=False, delay=0.3, miniters=0
+    ) as bar:
 
         def draw(share: float, work: str) -> None:
-            bar.set_description_str(work, refresh=work != bar.desc)
+            bar.set_description_str(work, refresh=False)
             bar.update(max(min(share, 0.999) - bar.n, 0))
 
         yield Progress(draw)

@@ -44,13 +44,17 @@ def _spread(level: Level, start: Matrix, extent: Range, rng: np.random.Generator
     sides = np.sqrt(12) * np.array([(fixed_points @ axes.T).std(axis=0), (moving_points @ directions.T).std(axis=0)])
     reach = np.abs(sides[0] - sides[1]) / 2 + extent.overhang * sides.min(axis=0)
 
-    cube = _even_points(extent.effort * _POSES[len(axes)], 4 if len(axes) == 2 else 7, rng)
+    # Two slabs would lose each other at a steep tilt. Their search is then nearly 2D, and needs as many poses.
+    thinness = np.minimum(1.5 * sides.max(axis=0)[:, None] / sides.min(axis=0), 1)
+    tilts = np.minimum(thinness, thinness.T)
+    count = extent.effort * int(np.clip(_POSES[len(axes)] / tilts.min(), None, _POSES[2]))
+    cube = _even_points(count, 4 if len(axes) == 2 else 7, rng)
     shifts = (2 * cube[:, : len(axes)] - 1) * reach @ directions
     zooms = (2 * cube[:, -1] - 1) * np.log(extent.zoom)
     matrices = []
     for shift, spin, zoom in zip(shifts, _spins(cube[:, len(axes) : -1], extent.turn), zooms, strict=True):
         motion = np.eye(len(start))
-        motion[:-1, :-1] = exponential(axes.T @ spin @ axes) * np.exp(zoom)
+        motion[:-1, :-1] = exponential(axes.T @ (tilts * spin) @ axes) * np.exp(zoom)
         motion[:-1, -1] = center - motion[:-1, :-1] @ center
         matrices.append(start @ motion)
         matrices[-1][:-1, -1] += shift

@@ -86,11 +86,15 @@ class ImageRegistrationMethod(sitk.ImageRegistrationMethod):
         self._script.estimator = "Jacobian", {"CentralRegionRadius": centralRegionRadius}
 
     @_also
-    def SetOptimizerScalesFromIndexShift(self, centralRegionRadius: int = 5, smallParameterVariation: float = 0.01) -> None:
+    def SetOptimizerScalesFromIndexShift(
+        self, centralRegionRadius: int = 5, smallParameterVariation: float = 0.01
+    ) -> None:
         self._estimate_from_shift("IndexShift", centralRegionRadius, smallParameterVariation)
 
     @_also
-    def SetOptimizerScalesFromPhysicalShift(self, centralRegionRadius: int = 5, smallParameterVariation: float = 0.01) -> None:
+    def SetOptimizerScalesFromPhysicalShift(
+        self, centralRegionRadius: int = 5, smallParameterVariation: float = 0.01
+    ) -> None:
         self._estimate_from_shift("PhysicalShift", centralRegionRadius, smallParameterVariation)
 
     def _estimate_from_shift(self, kind: str, radius: int, variation: float) -> None:

@@ -19,7 +19,9 @@ from ..transforms.warps import Spline
 from ..transforms.with_itk import itk_array, itk_field, warp_of_itk
 
 _ORDERS = {sitk.sitkNearestNeighbor: 0, sitk.sitkLinear: 1} | {getattr(sitk, f"sitkBSpline{n}"): n for n in range(1, 6)}
-_NOT_OF_VALUES = [name for name in dir(sitk) if name.startswith(("sitkBSplineResampler", "sitkLabelGau", "sitkLabelLin"))]
+_NOT_OF_VALUES = [
+    name for name in dir(sitk) if name.startswith(("sitkBSplineResampler", "sitkLabelGau", "sitkLabelLin"))
+]
 
 
 class ScriptMetric(HDMIImageToImageMetricv4):
@@ -33,7 +35,9 @@ class ScriptMetric(HDMIImageToImageMetricv4):
             return replace(raster, order=_ORDERS[self.interpolator])
         for name in _NOT_OF_VALUES:
             if getattr(sitk, name) == self.interpolator:
-                raise InputError(f"{name} does not interpolate pixel values, so it cannot read features. Choose another.")
+                raise InputError(
+                    f"{name} does not interpolate pixel values, so it cannot read features. Choose another."
+                )
         kind = self.interpolator
         return ForeignRaster(raster.pixels, raster.grid, interpolation=lambda channel: _lookup(channel.to_sitk(), kind))
 
@@ -71,7 +75,9 @@ def needs_channels(image: Image) -> bool:
 def mask_object(mask: sitk.Image, grid: Grid, side: str) -> Any:
     inside = as_mask(mask, grid, f"{side.lower()} mask")
     assert inside is not None
-    spatial = itk.ImageMaskSpatialObject[grid.dimension].New(Image=Image(inside[..., None].view("u1"), grid, "itk").as_given())
+    spatial = itk.ImageMaskSpatialObject[grid.dimension].New(
+        Image=Image(inside[..., None].view("u1"), grid, "itk").as_given()
+    )
     spatial.Update()
     return spatial
 
@@ -83,7 +89,9 @@ def domain_image(grid: Grid, image_type: Any) -> Any:
 
 def fit_field_to_level(transform: Any, full: Grid, shrink_factor: int) -> None:
     """ITK needs a field to lie on the level's virtual domain. It wraps no adaptor that would see to that."""
-    reference = sitk.Shrink(full.stamp(sitk.Image(full.size.tolist(), sitk.sitkUInt8)), [shrink_factor] * full.dimension)
+    reference = sitk.Shrink(
+        full.stamp(sitk.Image(full.size.tolist(), sitk.sitkUInt8)), [shrink_factor] * full.dimension
+    )
     field = Image.from_itk(transform.GetDisplacementField())
     if not field.grid.matches(Grid.of(reference)):
         resampled = sitk.Resample(field.to_sitk(), reference, useNearestNeighborExtrapolator=True)

@@ -73,7 +73,9 @@ class Run:
     def execute(self) -> sitk.Transform:
         script = self._script
         if script.optimizer is None or script.transform is None or not self._transform.GetNumberOfParameters():
-            raise InputError("There is nothing to run. Call SetInitialTransform, and one of the SetOptimizerAs methods.")
+            raise InputError(
+                "There is nothing to run. Call SetInitialTransform, and one of the SetOptimizerAs methods."
+            )
         self._result = script.transform if script.in_place else sitk.Transform(script.transform).Downcast()
         self._first_parameters = values_of(self._transform.GetFixedParameters())
         self._registration = self._new_registration()
@@ -92,12 +94,18 @@ class Run:
         self._notify(sitk.sitkProgressEvent)
         self._notify(sitk.sitkEndEvent)
         result = sitk.Transform(self._result).Downcast()
-        return result if script.in_place or isinstance(result, sitk.CompositeTransform) else sitk.CompositeTransform(result)
+        return (
+            result
+            if script.in_place or isinstance(result, sitk.CompositeTransform)
+            else sitk.CompositeTransform(result)
+        )
 
     def _new_registration(self) -> Any:
         script, levels = self._script, len(self._script.shrink_factors)
         if len(script.sigmas) != levels or len(self._percentages) not in (1, levels):
-            raise InputError("The shrink factors, smoothing sigmas and sampling percentages differ in their numbers of levels.")
+            raise InputError(
+                "The shrink factors, smoothing sigmas and sampling percentages differ in their numbers of levels."
+            )
         registration = itk.ImageRegistrationMethodv4[self._image_type, self._image_type].New(
             FixedImage=self._metric.GetFixedImage(),
             MovingImage=self._metric.GetMovingImage(),
@@ -113,7 +121,9 @@ class Run:
         registration.SetShrinkFactorsPerLevel([int(factor) for factor in script.shrink_factors])
         registration.SetSmoothingSigmasPerLevel([float(sigma) for sigma in script.sigmas])
         registration.SetMetricSamplingPercentagePerLevel(np.broadcast_to(self._percentages, levels).tolist())
-        registration.MetricSamplingReinitializeSeed(*[script.sampling_seed] * (script.sampling_seed != sitk.sitkWallClock))
+        registration.MetricSamplingReinitializeSeed(
+            *[script.sampling_seed] * (script.sampling_seed != sitk.sitkWallClock)
+        )
         registration.AddObserver(itk.MultiResolutionIterationEvent(), self._guarded(self._begin_level))
         return registration
 
@@ -143,7 +153,9 @@ class Run:
             full = Grid.from_parameters(self._first_parameters, self._dimension)
             parts.fit_field_to_level(self._transform, full, int(self._script.shrink_factors[self._level]))
         elif factor := dict(enumerate(self._script.mesh_factors)).get(self._level):
-            parts.fit_mesh_to_level(self._transform, factor * (self._first_parameters[: self._dimension].astype(int) - 3))
+            parts.fit_mesh_to_level(
+                self._transform, factor * (self._first_parameters[: self._dimension].astype(int) - 3)
+            )
             self._new_optimizer()  # some are made for one number of parameters
 
     def _guarded(self, observer: Callable[[], None]) -> Callable[[], None]:

@@ -112,7 +112,9 @@ def itk_of_sitk(transform: sitk.Transform) -> Any:
         raise InputError(f"ITK wraps only cubic B-spline transforms, not order {transform.GetOrder()}. Pass order=3.")
     template = getattr(itk, name)
     wrapped = list(template.keys())
-    result = template[next(key for key in [(itk.D, dimension, 3), (itk.D, dimension), (itk.D,)] if key in wrapped)].New()
+    result = template[
+        next(key for key in [(itk.D, dimension, 3), (itk.D, dimension), (itk.D,)] if key in wrapped)
+    ].New()
     if isinstance(transform, sitk.DisplacementFieldTransform):
         result.SetDisplacementField(itk_field(Image.from_sitk(transform.GetDisplacementField())))
         _copy_smoothing(description, result)
@@ -142,4 +144,6 @@ def _copy_smoothing(description: str, transform: Any) -> None:
             name = f"NumberOfControlPointsForThe{part}Field"
             getattr(transform, f"Set{name}")([int(count) for count in re.findall(r"\d+", number(name))])
             transform.SetSplineOrder(int(number("SplineOrder")))
-            transform.SetEnforceStationaryBoundary(bool(re.search(r"EnforceStationaryBoundary\W+(On|1|true)", description)))
+            transform.SetEnforceStationaryBoundary(
+                bool(re.search(r"EnforceStationaryBoundary\W+(On|1|true)", description))
+            )

@@ -28,7 +28,7 @@ def estimator(metric, kind="PhysicalShift"):
 
 def regular_step(metric, iterations=60, kind="PhysicalShift"):
     return itk.RegularStepGradientDescentOptimizerv4[itk.D].New(
-        LearningRate=1.0,
+        LearningRate=0.7,
         MinimumStepLength=1e-3,
         NumberOfIterations=iterations,
         RelaxationFactor=0.7,

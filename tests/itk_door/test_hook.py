@@ -190,6 +190,10 @@ def test_the_interpreter_exits_cleanly_with_a_live_pipeline():
         "images = [to_itk(image) for image in rigid_heads(2)[:2]]; metric = new_metric(images[0])\n"
         "kept = pipeline(*images, metric, regular_step(metric, 3), itk.Euler2DTransform[itk.D].New()); kept.Update()"
     )
-    paths = os.pathsep.join([*map(str, Path(__file__).parents[:2]), os.environ.get("PYTHONPATH", "")]).rstrip(os.pathsep)
-    done = subprocess.run([sys.executable, "-P", "-c", script], capture_output=True, env=os.environ | {"PYTHONPATH": paths})
+    paths = os.pathsep.join([*map(str, Path(__file__).parents[:2]), os.environ.get("PYTHONPATH", "")]).rstrip(
+        os.pathsep
+    )
+    done = subprocess.run(
+        [sys.executable, "-P", "-c", script], capture_output=True, env=os.environ | {"PYTHONPATH": paths}
+    )
     assert (done.returncode, done.stderr) == (0, b"")

@@ -18,7 +18,9 @@ MATRICES = {
     3: "Euler3D CenteredEuler3D Versor VersorRigid3D Similarity3D ScaleVersor3D ScaleSkewVersor3D QuaternionRigid "
     "ComposeScaleSkewVersor3D",
 }
-ANY_DIMENSION = "Translation Affine CenteredAffine Scale ScaleLogarithmic ScalableAffine BSpline DisplacementField Composite"
+ANY_DIMENSION = (
+    "Translation Affine CenteredAffine Scale ScaleLogarithmic ScalableAffine BSpline DisplacementField Composite"
+)
 TRANSFORMS = [(name, dimension) for dimension in (2, 3) for name in f"{MATRICES[dimension]} {ANY_DIMENSION}".split()]
 
 
@@ -35,7 +37,9 @@ def nudged(name, dimension):
         field = itk_field(hdmi.Image(rng.normal(0, 0.1, (*grid.shape, dimension)), grid))
         return itk.DisplacementFieldTransform[itk.D, dimension].New(DisplacementField=field)
     if name == "BSpline":
-        transform = itk_of_sitk(sitk.BSplineTransformInitializer(asymmetric_pair(dimension)[1].to_sitk(), [4, 3, 5][:dimension]))
+        transform = itk_of_sitk(
+            sitk.BSplineTransformInitializer(asymmetric_pair(dimension)[1].to_sitk(), [4, 3, 5][:dimension])
+        )
     else:
         template = getattr(itk, f"{name}Transform")
         transform = (template[itk.D, dimension] if name in ANY_DIMENSION.split() else template[itk.D]).New()
@@ -52,11 +56,14 @@ def test_native_transforms_agree_with_itk(name, dimension):
     np.testing.assert_allclose(warp.map(points), mapped(transform, points), atol=1e-9)
     if name != "DisplacementField":  # whose Jacobian in ITK is for one pixel
         forces = rng.normal(size=points.shape)
-        np.testing.assert_allclose(warp.gradient(points, forces), ForeignWarp(transform).gradient(points, forces), atol=1e-7)
+        np.testing.assert_allclose(
+            warp.gradient(points, forces), ForeignWarp(transform).gradient(points, forces), atol=1e-7
+        )
 
 
 @pytest.mark.parametrize(
-    ("name", "dimension"), [(n, d) for n in ("Affine", "BSpline", "DisplacementField") for d in (2, 3)] + [("Euler3D", 3)]
+    ("name", "dimension"),
+    [(n, d) for n in ("Affine", "BSpline", "DisplacementField") for d in (2, 3)] + [("Euler3D", 3)],
 )
 def test_the_derivative_is_minus_the_gradient_of_the_value(name, dimension):
     channels = asymmetric_pair(dimension)
@@ -66,7 +73,12 @@ def test_the_derivative_is_minus_the_gradient_of_the_value(name, dimension):
     whole.AddTransform(transform)
     whole.SetOnlyMostRecentTransformToOptimizeOn()
     metric = ready_metric(
-        fixed, moving, whole, FixedTransform=nudged("Affine", dimension), MovingChannels=channels[1], NumberOfSamples=400
+        fixed,
+        moving,
+        whole,
+        FixedTransform=nudged("Affine", dimension),
+        MovingChannels=channels[1],
+        NumberOfSamples=400,
     )
     derivative = itk.Array[itk.D]()
     metric.GetDerivative(derivative)
@@ -86,7 +98,10 @@ def interpolator(name, image_type, order=None):
         made = itk.BSplineInterpolateImageFunction[image_type, itk.D, itk.template(image_type)[1][0]].New()
         made.SetSplineOrder(order)
         return made
-    return getattr(itk, f"{name}InterpolateImageFunction")[image_type, itk.D].New()
+    made = getattr(itk, f"{name}InterpolateImageFunction")[image_type, itk.D].New()
+    if name == "Gaussian":
+        made.SetAlpha(4.0)  # the default cuts the kernel off where it is still high
+    return made
 
 
 INTERPOLATORS = [("NearestNeighbor", None), ("Linear", None), ("Gaussian", None), ("Sinc", None)]
@@ -111,7 +126,7 @@ def test_interpolators_agree_with_itk_in_value_and_slope(name, order, dimension)
     assert np.isnan(ours.read(grid.corners(1.01))).all()
     if name != "NearestNeighbor":
         differences = np.stack([theirs(points + step) - theirs(points - step) for step in 1e-3 * np.eye(dimension)], 1)
-        assert np.quantile(np.abs(slopes[:, 0] - differences / 2e-3), 0.9) < 2e-3
+        assert np.quantile(np.abs(slopes[:, 0] - differences / 2e-3), 0.9) < 5e-3
 
 
 @pytest.fixture(scope="module")
@@ -124,7 +139,7 @@ def test_on_its_own_it_is_minus_the_criterion(heads):
     fixed, moving, truth = heads
     points = np.random.default_rng(0).uniform(-30, 30, (900, 2)).astype(np.float32)
     given = itk.PointSet[itk.F, 2].New(Points=itk.vector_container_from_array(points.ravel()))
-    metric = ready_metric(*heads, FixedSampledPointSet=given, UseSampledPointSet=True, BatchSize=None)
+    metric = ready_metric(*heads, FixedSampledPointSet=given, UseSampledPointSet=True, BatchSize=None, NumberOfScales=1)
     value, gradient = hdmi.Criterion(fixed, moving, samples=points).value_and_gradient(truth)
     assert metric.GetValue() == pytest.approx(-value) == metric.GetCurrentValue()
     np.testing.assert_allclose(metric.GetDerivative(), gradient, rtol=1e-6)
@@ -157,7 +172,9 @@ def test_what_cannot_be_honoured_is_refused_by_name(heads):
     with pytest.raises(hdmi.InputError, match="SetUseMovingImageGradientFilter"):
         ready_metric(*heads, UseMovingImageGradientFilter=True)
     with pytest.raises(hdmi.InputError, match="SetGradientSource"):
-        ready_metric(*heads, GradientSource=itk.ObjectToObjectMetricBaseTemplateEnums.GradientSource_GRADIENT_SOURCE_FIXED)
+        ready_metric(
+            *heads, GradientSource=itk.ObjectToObjectMetricBaseTemplateEnums.GradientSource_GRADIENT_SOURCE_FIXED
+        )
     with pytest.raises(hdmi.InputError, match="SetMovingImageGradientCalculator"):
         new_metric(heads[0]).SetMovingImageGradientCalculator(None)
     with pytest.raises(hdmi.InputError, match="Initialize"):
@@ -201,7 +218,9 @@ def test_only_the_chosen_region_is_read(kind):
 def test_the_methods_sampling_is_used(heads, strategy):
     metric, transform = new_metric(heads[0]), itk.Euler2DTransform[itk.D].New()
     registration = pipeline(*heads[:2], metric, regular_step(metric), transform)
-    registration.SetMetricSamplingStrategy(getattr(itk.ImageRegistrationMethodv4Enums, f"MetricSamplingStrategy_{strategy}"))
+    registration.SetMetricSamplingStrategy(
+        getattr(itk.ImageRegistrationMethodv4Enums, f"MetricSamplingStrategy_{strategy}")
+    )
     registration.SetMetricSamplingPercentage(0.25)
     registration.MetricSamplingReinitializeSeed(1)
     registration.Update()

@@ -43,7 +43,9 @@ def descent(template, **keywords):
 
 OPTIMIZERS = {
     "RegularStep": regular_step,
-    "GradientDescent": lambda metric: itk.GradientDescentOptimizerv4Template[D].New(LearningRate=0.4, NumberOfIterations=80),
+    "GradientDescent": lambda metric: itk.GradientDescentOptimizerv4Template[D].New(
+        LearningRate=0.4, NumberOfIterations=80
+    ),
     "LineSearch": descent("GradientDescentLineSearchOptimizerv4Template", NumberOfIterations=8),
     "ConjugateGradient": descent("ConjugateGradientLineSearchOptimizerv4Template", NumberOfIterations=8),
     "QuasiNewton": descent("QuasiNewtonOptimizerv4Template", NumberOfIterations=40),
@@ -118,7 +120,9 @@ def bent():
 
 def test_a_bspline(bent):
     metric, transform = new_metric(bent[0]), itk_of_sitk(sitk.BSplineTransformInitializer(bent_heads(2)[0], [3, 3]))
-    pipeline(*bent[:2], metric, itk.LBFGS2Optimizerv4Template[D].New(MaximumIterations=40), transform, (4, 2, 1)).Update()
+    pipeline(
+        *bent[:2], metric, itk.LBFGS2Optimizerv4Template[D].New(MaximumIterations=40), transform, (4, 2, 1)
+    ).Update()
     assert error(transform, bent[2]) < 0.4
 
 
@@ -133,14 +137,21 @@ def test_a_displacement_field(bent):
     transform = itk.GaussianSmoothingOnUpdateDisplacementFieldTransform[D, 2].New(DisplacementField=zero_field(bent[0]))
     transform.SetGaussianSmoothingVarianceForTheUpdateField(30)
     transform.SetGaussianSmoothingVarianceForTheTotalField(0.5)
-    metric = new_metric(bent[0])
-    optimizer = descent("GradientDescentOptimizerv4Template", NumberOfIterations=60, DoEstimateLearningRateAtEachIteration=True)(metric)
+    metric = new_metric(bent[0], NumberOfSamples=8000)
+    optimizer = descent(
+        "GradientDescentOptimizerv4Template",
+        NumberOfIterations=60,
+        DoEstimateLearningRateOnce=False,
+        DoEstimateLearningRateAtEachIteration=True,
+    )(metric)
     pipeline(*bent[:2], metric, optimizer, transform, shrink=[1], sigmas=[1]).Update()
     assert error(transform, bent[2]) < 1
 
 
 def syn(fixed, moving, metric):
-    registration = itk.SyNImageRegistrationMethod[type(fixed), type(moving)].New(FixedImage=fixed, MovingImage=moving, Metric=metric)
+    registration = itk.SyNImageRegistrationMethod[type(fixed), type(moving)].New(
+        FixedImage=fixed, MovingImage=moving, Metric=metric
+    )
     registration.SetNumberOfLevels(1)
     registration.SetShrinkFactorsPerLevel([1])
     registration.SetSmoothingSigmasPerLevel([1])

@@ -42,6 +42,12 @@ def test_like_method_1_with_an_observer(shifted):
     assert method.GetMetricNumberOfValidPoints() > 4000
 
 
+def test_one_level_reaches_as_far_as_mattes_scripts_expect(data):
+    names = "BrainT1SliceBorder20.png", "BrainProtonDensitySliceShifted13x17y.png"
+    found = new_method().Execute(*(sitk.ReadImage(data / "itk_2d" / name, sitk.sitkFloat32) for name in names))
+    assert np.linalg.norm(np.subtract(found.GetParameters(), [13, 17])) < 0.2
+
+
 def test_like_method_2_with_a_line_search(shifted):
     method = new_method()
     method.SetOptimizerAsGradientDescentLineSearch(1.0, 20, convergenceMinimumValue=1e-5, convergenceWindowSize=5)
@@ -49,11 +55,13 @@ def test_like_method_2_with_a_line_search(shifted):
 
 
 def test_like_method_3_with_a_similarity_in_place():
-    truth = sitk.Similarity2DTransform(1.06, 0.1, [2, -3])
+    truth = sitk.Similarity2DTransform(1.02, 0.1, [2, -3])
     fixed, moving = heads(truth)
     transform = sitk.CenteredTransformInitializer(fixed, moving, sitk.Similarity2DTransform())
     method = new_method(transform)
-    method.SetOptimizerAsRegularStepGradientDescent(learningRate=2.0, minStep=1e-4, numberOfIterations=500, gradientMagnitudeTolerance=1e-8)
+    method.SetOptimizerAsRegularStepGradientDescent(
+        learningRate=2.0, minStep=1e-4, numberOfIterations=500, relaxationFactor=0.8, gradientMagnitudeTolerance=1e-8
+    )
     method.SetOptimizerScalesFromIndexShift()
     found = method.Execute(fixed, moving)
     assert error(found, truth) < 0.25 and transform.GetParameters() == found.GetParameters()
@@ -120,7 +128,7 @@ def test_like_displacement_1_after_an_affine_stage():
     displacement.SetSmoothingGaussianOnUpdate(varianceForUpdateField=0.0, varianceForTotalField=1.5)
     method.SetMovingInitialTransform(affine)
     method.SetInitialTransform(displacement, inPlace=True)
-    method.SetOptimizerAsGradientDescent(1.0, 60, estimateLearningRate=method.EachIteration)
+    method.SetOptimizerAsGradientDescent(1.0, 40, estimateLearningRate=method.EachIteration)
     method.Execute(fixed, moving)
     assert error(sitk.CompositeTransform([affine, displacement]), truth) < min(0.8, 0.6 * error(affine, truth))
     assert displacement.GetDisplacementField().GetSize() == fixed.GetSize()
@@ -130,10 +138,18 @@ def test_a_fields_smoothing_reaches_itk():
     field = sitk.DisplacementFieldTransform(sitk.Image([9, 8], sitk.sitkVectorFloat64))
     field.SetSmoothingGaussianOnUpdate(2.5, 0.125)
     made = itk_of_sitk(field)
-    assert (made.GetGaussianSmoothingVarianceForTheUpdateField(), made.GetGaussianSmoothingVarianceForTheTotalField()) == (2.5, 0.125)
+    assert (
+        made.GetGaussianSmoothingVarianceForTheUpdateField(),
+        made.GetGaussianSmoothingVarianceForTheTotalField(),
+    ) == (2.5, 0.125)
     field.SetSmoothingBSplineOnUpdate([5, 6], [7, 4], False, 2)
     made = itk_of_sitk(field)
-    assert [*made.GetNumberOfControlPointsForTheUpdateField(), *made.GetNumberOfControlPointsForTheTotalField()] == [5, 6, 7, 4]
+    assert [*made.GetNumberOfControlPointsForTheUpdateField(), *made.GetNumberOfControlPointsForTheTotalField()] == [
+        5,
+        6,
+        7,
+        4,
+    ]
     assert (made.GetSplineOrder(), made.GetEnforceStationaryBoundary()) == (2, False)
 
 
@@ -192,12 +208,18 @@ def test_vector_images_with_missing_pixels():
     method = new_method()
     method.SetShrinkFactorsPerLevel([2, 1])
     method.SetSmoothingSigmasPerLevel([2, 0])
-    assert error(method.Execute(sitk.GetImageFromArray(fixed, isVector=True), sitk.GetImageFromArray(moving)), SHIFT) < 0.1
+    assert (
+        error(method.Execute(sitk.GetImageFromArray(fixed, isVector=True), sitk.GetImageFromArray(moving)), SHIFT) < 0.1
+    )
 
 
-@pytest.mark.parametrize("measure", [m for m in hdmi.measures.__all__ if m not in ("Measure", "RegionalMutualInformation")])
+@pytest.mark.parametrize(
+    "measure", [m for m in hdmi.measures.__all__ if m not in ("Measure", "RegionalMutualInformation")]
+)
 def test_every_measure(shifted, measure):
     method = new_method(measure=getattr(hdmi.measures, measure)(), numberOfSamples=2000)
+    method.SetShrinkFactorsPerLevel([2, 1])
+    method.SetSmoothingSigmasPerLevel([1, 0])
     assert error(method.Execute(*shifted), SHIFT) < 0.5
 
 

@@ -20,7 +20,7 @@ def read(path: Path, copies: int = 1) -> Stored:
     dtype = sitk.GetArrayViewFromImage(sitk.Image([1, 1], reader.GetPixelID())).dtype
     require_memory([copies, *reader.GetSize(), reader.GetNumberOfComponents()], dtype)
     with path.open("rb") as file:
-        has_alpha = reader.GetNumberOfComponents() == 4 and b"RGBA-color" in file.read(4096)  # NRRD's word for it
+        has_alpha = reader.GetNumberOfComponents() == 4 and b"\nkinds: RGBA" in file.read(4096)  # in NRRD
     return Stored.from_sitk(reader.Execute(), has_alpha)
 
 

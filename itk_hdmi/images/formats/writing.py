@@ -44,6 +44,8 @@ def _loss(image: Image, suffix: str) -> str | None:
         colours = image.channels - image.has_alpha
         if grid.dimension == 3 or image.pixels.dtype.str[1:] not in ("b1", "u1", "u2") or colours not in (1, 3):
             return "axes, channels or pixel type"
+    if suffix in (".tif", ".tiff") and image.pixels.dtype.str[1:] in ("i8", "u8", "f2"):
+        return "pixel type"
     if suffix in _PICTURES and (grid.origin.any() or not np.allclose(grid.direction, np.eye(grid.dimension))):
         return "origin and direction"
     if suffix.startswith(".nii") and not np.allclose(

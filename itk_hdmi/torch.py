@@ -1,0 +1,134 @@
+"""The criterion as a PyTorch loss. It needs the torch extra."""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import max_pool2d, max_pool3d
+
+from .errors import InputError, require_count, require_positive
+from .estimators import formulas
+from .features.patches import CONTRAST_FLOOR, Neighborhood
+from .neighbors.on_device import search
+
+
+class HDMILoss(torch.nn.Module):
+    """Minus the mutual information of two images' neighbourhoods, or with `radius=0` of their colours.
+
+    Each call draws `samples` fresh pixels from each item, where the target is not flat, and averages over groups of
+    about `group_size`. They come from PyTorch's own generator; with a `seed`, every call draws the same ones.
+    Patches have 2 * radius + 1 points an axis, `dilation` pixels apart, and `normalize` is that of
+    `features.Neighborhood`. `k` and `accuracy` are those of `measures.MutualInformation`. `reduction` is "mean", "sum"
+    or "none", over the batch.
+    """
+
+    def __init__(
+        self,
+        radius: int = 1,
+        *,
+        dilation: int = 1,
+        normalize: Any = "contrast",
+        samples: int = 4096,
+        group_size: int = 1024,
+        k: int = 6,
+        accuracy: float = 0.15,
+        seed: int | None = None,
+        reduction: str = "mean",
+    ) -> None:
+        super().__init__()
+        self.radius, self.dilation = require_count("radius", radius, 0), require_count("dilation", dilation)
+        self.normalize = Neighborhood(normalize=normalize).normalize if radius else "none"
+        self.k, self.accuracy = require_count("k", k), require_positive("accuracy", accuracy)
+        self.samples = require_count("samples", samples, k + 1)
+        self.group_size = require_count("group_size", group_size, 2 * k + 2)
+        self.seed = None if seed is None else require_count("seed", seed, 0)
+        self.reduction = getattr(reduction, "value", reduction)  # MONAI's LossReduction too
+        if self.reduction not in ("mean", "sum", "none"):
+            raise InputError(f'reduction must be "mean", "sum" or "none", not {reduction!r}.')
+
+    def forward(self, pred: Tensor, target: Tensor, mask: Tensor | None = None) -> Tensor:
+        """Both are (batch, channel, *spatial), with any channels. Only where `mask` (batch, 1, *spatial) is non-zero."""
+        _require_shapes(pred, target, mask)
+        dtype = torch.promote_types(torch.promote_types(pred.dtype, target.dtype), torch.float32)
+        inside = torch.ones_like(pred[:, :1], dtype=torch.bool) if mask is None else (mask != 0).expand_as(pred[:, :1])
+        with torch.autocast(pred.device.type, enabled=False):
+            losses = torch.stack(
+                [self._loss(*item) for item in zip(pred.to(dtype), target.to(dtype), inside, strict=True)]
+            )
+        return losses if self.reduction == "none" else getattr(losses, self.reduction)()
+
+    def features(self, pred: Tensor, target: Tensor, inside: Tensor) -> tuple[Tensor, Tensor]:
+        """The paired vectors (sample, entry) of one item: (channel, *spatial) tensors and a Boolean mask."""
+        inside = inside & pred.isfinite().all(0) & target.isfinite().all(0)
+        centres = self._centres(target.detach(), inside)
+        steps = range(-self.radius * self.dilation, self.radius * self.dilation + 1, self.dilation)
+        offsets = torch.tensor(list(product(steps, repeat=pred.ndim - 1)), device=pred.device)
+        places = (centres[:, None] + offsets).unbind(-1)
+        return self._encoded(pred[:, *places].permute(1, 2, 0)), self._encoded(target[:, *places].permute(1, 2, 0))
+
+    def _loss(self, pred: Tensor, target: Tensor, inside: Tensor) -> Tensor:
+        x, y = self.features(pred, target, inside)
+        groups = max(1, round(len(x) / self.group_size))
+        pairs = zip(x.tensor_split(groups), y.tensor_split(groups), strict=True)
+        return -torch.stack([mutual_information(*pair, self.k, self.accuracy) for pair in pairs]).mean()
+
+    def _centres(self, target: Tensor, inside: Tensor) -> Tensor:
+        """Indices of pixels whose whole patch is inside the image and the mask."""
+        reach = self.radius * self.dilation
+        usable = ~_widest(
+            torch.nn.functional.pad(~inside, [reach] * 2 * (target.ndim - 1), value=True).float(), reach
+        ).bool()[0]
+        values = torch.nan_to_num(target)
+        around = torch.nn.functional.pad(values[None], [max(reach, 1)] * 2 * (target.ndim - 1), mode="replicate")[0]
+        varied = usable & (_widest(around, max(reach, 1)) > -_widest(-around, max(reach, 1))).any(0)
+        centres = (varied if varied.sum() > self.k else usable).nonzero()
+        if len(centres) <= self.k:
+            raise InputError(
+                f"Only {len(centres)} patches fit in an image and its mask. Enlarge it, or lower the radius."
+            )
+        generator = None if self.seed is None else torch.Generator(centres.device).manual_seed(self.seed)
+        return centres[torch.randperm(len(centres), generator=generator, device=centres.device)[: self.samples]]
+
+    def _encoded(self, patches: Tensor) -> Tensor:
+        """From (sample, offset, channel). Each channel is scaled by its spread, so the loss has no unit."""
+        patches = patches - patches.mean((0, 1))
+        patches = patches * _inverse_root(patches.square().mean((0, 1)))
+        if self.normalize != "none":
+            patches = patches - patches.mean(1, keepdim=True)
+            variances = patches.square().mean((1, 2), keepdim=True)
+            floor = CONTRAST_FLOOR**2 * variances.mean()
+            patches = patches * _inverse_root(variances.mean() if self.normalize == "mean" else variances + floor)
+        return patches.flatten(1)
+
+
+def mutual_information(x: Tensor, y: Tensor, k: int = 4, accuracy: float = 0.05) -> Tensor:
+    """`measures.MutualInformation` of (n, d) tensors, differentiable with the neighbours held fixed."""
+    spaces, weights = [torch.cat([x, y], 1), x, y], [-1, 1, 1]
+    constants = [formulas.log_volumes(np.zeros((1, k)), points.shape[1], len(points) - 1) for points in spaces]
+    total = x.new_tensor(formulas.entropy_sum(constants, weights, np.arange(1, k + 1))[0])
+    for points, weight in zip(spaces, weights, strict=True):
+        squares = (points[search(points, None, k)[1]] - points[:, None]).square().sum(2)
+        total = total + weight * points.shape[1] / 2 * (squares + points.shape[1] * accuracy**2).log().mean()
+    return total
+
+
+def _inverse_root(variance: Tensor) -> Tensor:
+    """1 for what is constant, where the gradient would be infinite."""
+    return torch.where(variance > 0, variance, 1).rsqrt()
+
+
+def _widest(values: Tensor, reach: int) -> Tensor:
+    """The maximum over each box that fits."""
+    return (max_pool2d if values.ndim == 3 else max_pool3d)(values, 2 * reach + 1, stride=1)
+
+
+def _require_shapes(pred: Tensor, target: Tensor, mask: Tensor | None) -> None:
+    if pred.ndim not in (4, 5) or (len(pred), *pred.shape[2:]) != (len(target), *target.shape[2:]) or not len(pred):
+        raise InputError(
+            f"pred has shape {tuple(pred.shape)} and target {tuple(target.shape)}. Pass (batch, channel, *spatial) "
+            "tensors in 2D or 3D that differ only in their channels."
+        )
+    if mask is not None and (mask.shape[1:] != (1, *pred.shape[2:]) or len(mask) not in (1, len(pred))):
+        raise InputError(f"mask has shape {tuple(mask.shape)}. Pass {(len(pred), 1, *pred.shape[2:])}.")

@@ -7,7 +7,11 @@ NaN marks a missing pixel and spreads to whatever is read from it. Points outsid
 from cython cimport floating
 from libc.math cimport NAN
 
+from prefetch cimport prefetch
 from splines cimport MAX_TAPS, spline_weights
+
+cdef enum:
+    BLOCK = 64  # points located before any is read, so that their cache misses overlap
 
 
 cdef struct Geometry:
@@ -39,6 +43,14 @@ cdef inline bint locate(const Geometry* geometry, const double* point, double* i
                        + geometry.to_index[axis][2] * z + geometry.to_index[axis][3])
         inside &= (index[axis] >= -0.5) & (index[axis] < geometry.size[axis] - 0.5)
     return inside
+
+
+cdef inline void prefetch_cell(const Geometry* geometry, const floating* pixel, const double* index) noexcept nogil:
+    cdef int axis
+    for axis in range(3):
+        pixel += <Py_ssize_t> index[axis] * geometry.stride[axis]
+    for axis in range(2 * geometry.dimension - 2):
+        prefetch(pixel + (axis & 1) * geometry.stride[1] + (axis >> 1) * geometry.stride[2])
 
 
 cdef inline void store_slope(const Geometry* geometry, double x, double y, double z, double* slope) noexcept nogil:
@@ -117,24 +129,33 @@ def read(const floating[:, :, :, ::1] image, const double[:, ::1] physical_to_in
     Order 0 is the nearest pixel and 1 is linear. For orders 2 to 5, `image` holds B-spline coefficients.
     """
     cdef Geometry geometry = geometry_of(image, physical_to_index)
-    cdef double[3] index
+    cdef const floating* pixels = &image[0, 0, 0, 0]
+    cdef double[BLOCK][3] indices
+    cdef bint[BLOCK] inside
     cdef double* slope = NULL
     cdef bint sloped = slopes is not None
-    cdef Py_ssize_t point
+    cdef Py_ssize_t first = 0, size, point
     cdef int channel
     with nogil:
-        for point in range(points.shape[0]):
-            if sloped:
-                slope = &slopes[point, 0, 0]
-            if not locate(&geometry, &points[point, 0], index):
-                for channel in range(geometry.channels):
-                    values[point, channel] = NAN
-                    if sloped:
-                        store_slope(&geometry, 0, 0, 0, slope + channel * geometry.dimension)
-            elif order == 1:
-                read_linear(&geometry, &image[0, 0, 0, 0], index, &values[point, 0], slope)
-            else:
-                read_spline(&geometry, &image[0, 0, 0, 0], order, index, &values[point, 0], slope)
+        while first < points.shape[0]:
+            size = min(<Py_ssize_t> BLOCK, points.shape[0] - first)
+            for point in range(size):
+                inside[point] = locate(&geometry, &points[first + point, 0], indices[point])
+                if inside[point]:
+                    prefetch_cell(&geometry, pixels, indices[point])
+            for point in range(size):
+                if sloped:
+                    slope = &slopes[first + point, 0, 0]
+                if not inside[point]:
+                    for channel in range(geometry.channels):
+                        values[first + point, channel] = NAN
+                        if sloped:
+                            store_slope(&geometry, 0, 0, 0, slope + channel * geometry.dimension)
+                elif order == 1:
+                    read_linear(&geometry, pixels, indices[point], &values[first + point, 0], slope)
+                else:
+                    read_spline(&geometry, pixels, order, indices[point], &values[first + point, 0], slope)
+            first += BLOCK
 
 
 def forces(const double[:, ::1] gradient, const double[:, :, ::1] slopes, double[:, ::1] forces):

@@ -63,6 +63,7 @@ template <class T> struct Loops {
     void (*scan_pairs)(Packet<T>&, const Points<T>&, int, int, int);
     void (*count)(Packet<T>&, const Points<T>&, int, int);
     T (*gap)(Packet<T>&, const T*, int);
+    bool (*serves)(Packet<T>&, const T*, int);
     bool (*count_box)(Packet<T>&, const T*, int);
 };
 
@@ -110,6 +111,9 @@ template <class T> struct Packet {
     // The least distance to a box (lower corner, upper corner) among the lanes that it could serve, or infinity.
     // `label` is the one that all points in the box share, if they do.
     T gap(const T* box, int label) { return loops.gap(*this, box, label); }
+
+    // Whether gap() would be finite, for less work.
+    bool serves(const T* box, int label) { return loops.serves(*this, box, label); }
 
     // Charges a visit to the lanes that the last box could serve, and retires those that have spent their budget.
     void charge(int visits, std::int64_t budget) {

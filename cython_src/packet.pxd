@@ -23,6 +23,7 @@ cdef extern from "packet.hpp" namespace "hdmi" nogil:
         void scan(const Points[T]& points, int first, int stop)
         void scan_pairs(const Points[T]& points, int first, int stop, int split)
         T gap(const T* box, int label)
+        bint serves(const T* box, int label)
         void charge(int visits, int64_t budget)
         void count(const Points[T]& points, int first, int stop)
         bint count_box(const T* box, int weight)

@@ -101,17 +101,30 @@ template <class T, bool Chebyshev> struct On {
         }
     }
 
+    static inline Vector to_box(Packet<T>& packet, int lane, const T* box, int label) {
+        Vector sum{};
+        for (int axis = 0; axis < packet.dimension; ++axis) {
+            const Vector query = at(packet.coordinates[axis], lane);
+            sum = grow(sum, query - lesser(greater(query, all(box[axis])), all(box[packet.dimension + axis])));
+        }
+        return unless_own(packet, lane, label, sum);
+    }
+
+    static Vector bound(Packet<T>& packet, int lane) {
+        return lesser(at(packet.reach, lane), at(packet.best.distances.back(), lane));
+    }
+
+    static bool serves(Packet<T>& packet, const T* box, int label) {
+        for (int lane = 0; lane < LANES; lane += WIDTH)
+            if (any_less(to_box(packet, lane, box, label), bound(packet, lane))) return true;
+        return false;
+    }
+
     static T gap(Packet<T>& packet, const T* box, int label) {
         Vector nearest = all(FAR);
         for (int lane = 0; lane < LANES; lane += WIDTH) {
-            Vector sum{};
-            for (int axis = 0; axis < packet.dimension; ++axis) {
-                const Vector query = at(packet.coordinates[axis], lane);
-                sum = grow(sum, query - lesser(greater(query, all(box[axis])), all(box[packet.dimension + axis])));
-            }
-            at(packet.gaps, lane) = sum = unless_own(packet, lane, label, sum);
-            const Vector bound = lesser(at(packet.reach, lane), at(packet.best.distances.back(), lane));
-            nearest = lesser(nearest, sum < bound ? sum : all(FAR));
+            const Vector sum = at(packet.gaps, lane) = to_box(packet, lane, box, label);
+            nearest = lesser(nearest, sum < bound(packet, lane) ? sum : all(FAR));
         }
         if (!any_less(nearest, all(FAR))) return FAR;
         Row<T> row;
@@ -152,5 +165,5 @@ template <class T, bool Chebyshev> struct On {
         return true;
     }
 
-    static constexpr Loops<T> loops{scan, scan_pairs, count, gap, count_box};
+    static constexpr Loops<T> loops{scan, scan_pairs, count, gap, serves, count_box};
 };

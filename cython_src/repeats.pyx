@@ -5,15 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
-cdef extern from *:
-    """
-    #ifdef __GNUC__
-    #define hdmi_prefetch __builtin_prefetch
-    #else
-    #define hdmi_prefetch(address)
-    #endif
-    """
-    void prefetch "hdmi_prefetch"(const void* address) nogil
+from prefetch cimport prefetch
 
 cdef enum:
     AHEAD = 32  # rows hashed before their slots are read, so that the cache misses overlap

@@ -8,6 +8,7 @@ from libcpp.algorithm cimport nth_element
 from libcpp.vector cimport vector
 
 from packet cimport LANES
+from prefetch cimport prefetch
 from tree cimport Node, leaf_of
 
 ctypedef fused item:
@@ -171,6 +172,8 @@ def gather(const floating[:, ::1] points, const int32_t[::1] rows, floating[:, :
     cdef int position, axis
     with nogil:
         for position in range(first, stop):
+            prefetch(&points[rows[min(position + 32, stop - 1)], 0])
+            prefetch(&points[rows[min(position + 32, stop - 1)], points.shape[1] - 1])
             for axis in range(points.shape[1]):
                 columns[axis, position] = points[rows[position], axis]
 

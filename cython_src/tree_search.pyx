@@ -23,6 +23,7 @@ cdef struct Walk:
     const Node* nodes
     const int32_t* node_labels
     int64_t max_visits  # 0 for an exact search
+    int leaves_at_once  # a node this small is scanned whole
     int64_t work  # points and boxes measured
 
 
@@ -71,6 +72,34 @@ cdef void best_bin_first(Walk* walk, Packet[floating]& packet, const floating* b
             visit[floating](walk, packet, boxes, points, node)
 
 
+cdef void nearest_side_first(Walk* walk, Packet[floating]& packet, const floating* boxes,
+                             const Points[floating]& points, int home, const floating* middle,
+                             Py_ssize_t stride) noexcept nogil:
+    """Outwards from the packet's own leaf. An exact search must open the same bins in any order, so it needs no queue."""
+    cdef const Node* nodes = walk.nodes
+    cdef int[64] waiting  # at most one for each level above and below
+    cdef int count = 0, node = home, parent
+    cdef bint left_is_nearer
+    visit[floating](walk, packet, boxes, points, home)
+    while home:
+        parent = nodes[home].parent
+        waiting[0], count = nodes[parent].right if home == parent + 1 else parent + 1, 1
+        home = parent
+        while count:
+            count -= 1
+            node = waiting[count]
+            walk.work += 1
+            if not packet.serves(boxes + <Py_ssize_t> node * 2 * packet.dimension,
+                                 walk.node_labels[node] if walk.node_labels else MIXED):
+                continue
+            if nodes[node].leaves <= walk.leaves_at_once:
+                visit[floating](walk, packet, boxes, points, node)
+            else:
+                left_is_nearer = middle[nodes[node].axis * stride] < nodes[node].split
+                waiting[count + left_is_nearer], waiting[count + 1 - left_is_nearer] = node + 1, nodes[node].right
+                count += 2
+
+
 def search(const Node[::1] nodes, const floating[:, :, ::1] boxes, const floating[:, :] points,
            bint chebyshev, int instruction_set,
            const floating[:, :] queries, const int32_t[::1] query_labels, const int32_t[::1] query_rows,
@@ -85,9 +114,10 @@ def search(const Node[::1] nodes, const floating[:, :, ::1] boxes, const floatin
     cdef Packet[floating] packet
     cdef Points[floating] stored, asked
     cdef priority_queue[Bin] bins
-    cdef Walk walk = Walk(&nodes[0], NULL, max_visits, 0)
+    cdef Walk walk = Walk(&nodes[0], NULL, max_visits, min(1 + points.shape[1] // 3, 4), 0)
     cdef const floating* limits = NULL
-    cdef int k = distances.shape[1], lane, rank, size, row
+    cdef int k = distances.shape[1], lane, rank, size, row, home
+    cdef const floating* middle
     cdef Py_ssize_t position
     cdef floating distance
     if bounds is not None:
@@ -101,8 +131,12 @@ def search(const Node[::1] nodes, const floating[:, :, ::1] boxes, const floatin
         while first < stop:
             size = min(<int> LANES, stop - first)
             packet.load(asked, first, stop, limits)
-            best_bin_first[floating](&walk, packet, &boxes[0, 0, 0], stored,
-                           leaf_of(&nodes[0], &queries[first + size // 2, 0], asked.axis_stride), bins)
+            middle = &queries[first + size // 2, 0]
+            home = leaf_of(&nodes[0], middle, asked.axis_stride)
+            if max_visits:
+                best_bin_first[floating](&walk, packet, &boxes[0, 0, 0], stored, home, bins)
+            else:
+                nearest_side_first[floating](&walk, packet, &boxes[0, 0, 0], stored, home, middle, asked.axis_stride)
             for lane in range(size):
                 row = query_rows[first + lane]
                 for rank in range(k):

@@ -65,8 +65,9 @@ class Samples:
         bounds = np.linspace(0, len(self), 1 + max(1, round(len(self) / (batch_size or np.inf)))).astype(int)
         return [self[first:stop] for first, stop in zip(bounds, bounds[1:], strict=False)]
 
-    def pick(self, count: int, rng: np.random.Generator) -> "Samples":
-        return self[rng.choice(len(self), min(count, len(self)), replace=False)]
+    def choose(self, count: int, rng: np.random.Generator) -> NDArray[np.int64]:
+        """Rows for a fresh batch."""
+        return rng.choice(len(self), min(count, len(self)), replace=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,7 +143,7 @@ class Comparison:
         if used < self.recipe.measure.fewest_samples:
             return Evaluation(0.0, None, 0)
         vectors, backward = reading.encode(reading.complete)
-        variables = [variable[reading.complete] for variable in batch.variables] + [vectors]
+        variables = [*(batch if used == len(batch) else batch[reading.complete]).variables, vectors]
         value, gradients = self.recipe.measure.evaluate(variables, [len(variables) - 1] if with_gradient else [])
         return Evaluation(value, backward(gradients[0]) if with_gradient else None, used)
 

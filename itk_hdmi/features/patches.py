@@ -75,7 +75,7 @@ def _of_unit_contrast(values: NDArray[np.float64], floor: float) -> tuple[NDArra
     vectors, gains = np.empty_like(flatten(values)[0]), np.empty(len(values))
     patches.normalize(values, floor, vectors, gains)
 
-    def backward(gradient: NDArray[np.float64]) -> NDArray[np.float64]:
+    def backward(gradient: np.ndarray) -> np.ndarray:
         patch_gradient = np.empty_like(values)
         patches.normalize_backward(vectors, gains, gradient, patch_gradient)
         return patch_gradient

@@ -32,15 +32,16 @@ class Reading:
 
     def encode(self, kept: NDArray[np.bool_]) -> tuple[NDArray[np.float64], Callable[[NDArray], NDArray]]:
         """Vectors at the `kept` centres, and a function from their gradient to that of the warp's parameters."""
-        encoded = [probe.encode(values[kept]) for probe, values in zip(self._probes, self._values, strict=True)]
+        rows = slice(None) if kept.all() else kept  # which saves copies
+        encoded = [probe.encode(values[rows]) for probe, values in zip(self._probes, self._values, strict=True)]
 
-        def backward(gradient: NDArray[np.float64]) -> NDArray[np.float64]:
+        def backward(gradient: np.ndarray) -> np.ndarray:
             assert self._warp is not None
             points, forces, first = [], [], 0
             for index, (vectors, decode) in enumerate(encoded):
                 share = self._probes[index].weight * gradient[:, first : first + vectors.shape[1]]
                 value_gradient = np.zeros_like(self._values[index])
-                value_gradient[kept] = decode(share)
+                value_gradient[rows] = decode(share)
                 points.append(self._points[index])
                 forces.append(np.empty_like(points[-1]))
                 interpolate.forces(value_gradient.reshape(len(points[-1]), -1), self._slopes[index], forces[-1])

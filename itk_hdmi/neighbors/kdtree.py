@@ -33,6 +33,7 @@ class KDTree:
         self._chebyshev = is_chebyshev(norm)
         points = as_points(points)
         self.shape, self.dtype = points.shape, points.dtype
+        self._storage = np.empty((0, 0), self.dtype)
         with using_threads(threads):
             self._build(points, Repeats(points))
 
@@ -97,7 +98,7 @@ class KDTree:
         if points.shape != self.shape:
             raise InputError(f"update needs the tree's {self.shape} points, not {points.shape}. Build a new KDTree.")
         with using_threads(self.threads):
-            repeats, leaving = self._repeats_and_strays(points)
+            repeats, leaving = map_threads(lambda find: find(points), [Repeats, self._strays])
             if not 0.8 < repeats.distinct / (PACKET * self._nodes["leaves"][0]) < 1.25:
                 return self._build(points, repeats)  # the leaves would be too empty or too full
 
@@ -106,20 +107,21 @@ class KDTree:
             if repeats or self._repeats:  # groups may have split or merged
                 self._rows[repeats.firsts[self._rows] != self._rows] = -1
                 arriving = np.setdiff1d(repeats.first_rows(), self._rows).astype(np.int32)
-            leaves = self._leaves_of(points[arriving])
-            order = np.argsort(leaves)
+            leaves = self._leaves_of(points.take(arriving, axis=0))
+            by_leaf = np.sort(leaves.astype(np.int64) << 32 | arriving)  # several times faster than argsort
             rows = np.empty(repeats.distinct, np.int32)
-            tree_build.regroup(self._nodes, self._rows, arriving[order], leaves[order], rows)
+            tree_build.regroup(self._nodes, self._rows, by_leaf.astype(np.int32), (by_leaf >> 32).astype(np.int32), rows)
 
             self._repeats, self._rows = repeats, rows
             self._gather(points)
             tree_build.refit(self._nodes, self._boxes, self._storage)
             self._split(np.array(tree_build.find_unbalanced(self._nodes, self.balance), np.int32))
 
-    def _repeats_and_strays(self, points: NDArray) -> tuple[Repeats, NDArray[np.int32]]:
+    def _strays(self, points: NDArray) -> NDArray[np.int32]:
+        """The positions whose points have left their leaves."""
         self._gather(points)
         strays = np.empty(len(self._rows) + 1, np.int32)
-        return Repeats(points), strays[: tree_build.find_strays(self._nodes, self._storage, strays)]
+        return strays[: tree_build.find_strays(self._nodes, self._storage, strays)]
 
     def _build(self, points: NDArray, repeats: Repeats) -> None:
         self._repeats, self._rows = repeats, repeats.first_rows()
@@ -131,7 +133,8 @@ class KDTree:
 
     def _gather(self, points: NDArray) -> None:
         # An odd number of cache lines in a row keeps the axes of one point out of each other's cache sets.
-        self._storage = np.empty((self.shape[1], (len(self._rows) | 31) + 17), self.dtype)
+        if self._storage.shape[1] != (width := (len(self._rows) | 31) + 17):
+            self._storage = np.empty((self.shape[1], width), self.dtype)
         self._columns = self._storage[:, : len(self._rows)]
         map_ranges(partial(tree_build.gather, points, self._rows, self._storage), len(self._rows), _POINTS_PER_TASK)
 
@@ -148,7 +151,7 @@ class KDTree:
 
     def _leaves_of(self, points: NDArray) -> NDArray[np.int32]:
         leaves = np.empty(len(points), np.int32)
-        tree_build.find_leaves(self._nodes, points, leaves)
+        map_ranges(lambda a, b: tree_build.find_leaves(self._nodes, points[a:b], leaves[a:b]), len(points), _POINTS_PER_TASK)
         return leaves
 
     def _in_tree_order(self, queries: ArrayLike) -> tuple[NDArray, NDArray[np.int32]]:

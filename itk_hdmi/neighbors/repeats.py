@@ -14,7 +14,7 @@ class Repeats:
     def __init__(self, points: NDArray[np.floating]) -> None:
         self.count = len(points)
         self.firsts = np.empty(self.count, np.int32)
-        self.distinct: int = repeats.find_firsts(points, np.zeros(4 * self.count, np.uint32), self.firsts)
+        self.distinct: int = repeats.find_firsts(points, np.zeros(3 * self.count, np.uint32), self.firsts)
 
     def __bool__(self) -> bool:
         return self.distinct < self.count

@@ -12,10 +12,10 @@ from .kdtree import KDTree
 from .points import Neighbors, as_points, is_chebyshev
 from .tiles import all_nearest_by_tiles, nearest_pairs
 
-# Measured by benchmarks/search_costs.py.
+# Measured by `benchmarks/neighbors.py costs`.
 _FEWEST_POINTS_FOR_A_TREE = 1000  # below this, building one costs more than it can save
 _MOST_AXES_FOR_A_SURE_TREE = 6
-_BREAK_EVEN_SHARE = 0.6  # of brute force's work; the tree pays more for each distance
+_BREAK_EVEN_SHARE = 0.5  # of brute force's work; the tree pays more for each distance
 _MOST_POINTS_FOR_SHARED_TILES = 4000
 
 

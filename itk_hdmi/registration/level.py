@@ -44,8 +44,10 @@ class Level:
 
         def evaluate(parameters: NDArray[np.float64]) -> Evaluation:
             warp = self.warp(self.motions.moved(pose.matrix, parameters))
-            batches = [self._landing(self.pool.pick(size, rng), warp) for _ in range(schedule.batches)]
-            return self.comparison.evaluate(batches, warp)
+            picks = [self.pool.choose(size, rng) for _ in range(schedule.batches)]
+            return Evaluation.mean(
+                map_threads(lambda rows: self.comparison.evaluate_batch(self._landing(self.pool[rows], warp), warp), picks)
+            )
 
         parameters, stage = ascend(evaluate, np.zeros(len(self.motions)), self.voxel, schedule, self.motions.kind)
         return Pose(self.motions.moved(pose.matrix, parameters), 0.0, (*pose.history, stage))

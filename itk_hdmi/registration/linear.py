@@ -21,6 +21,7 @@ SETTLE = Schedule(0.12, 600, tolerance=0.025, fewest_steps=60, batches=2)
 _RUNNERS = 4
 _SIZED = ("similarity", "affine")
 _CLOSE_BEHIND = 0.6  # of the leader's score
+_CLEAR_LEAD = 0.05  # a few times the noise of a score
 _FAINTEST_SCORE = 0.03  # a level that shows less has only noise to add
 
 
@@ -70,9 +71,8 @@ class LinearRegistration:
         for number, voxel in enumerate(voxels):
             progress(0.45 + 0.3 * number / len(voxels), f"{self._plan.kind} at {voxel:.2g}")
             level = self._level(voxel, self._plan.kind, 4000, poses[0] if len(poses) == 1 else None)
-            if self._plan.kind in _SIZED:  # a wrong size matches in part, as one rim of a skull does another
-                poses += _zoomed(level, poses[0], np.exp(np.array([-2, 2]) * voxel / level.motions.radius))
             raced = level.climb_all(poses, _RACE if len(poses) > 1 else APPROACH, 4, self._rng)
+            raced += self._better_sizes(level, raced, np.exp(np.array([-2, 2]) * voxel / level.motions.radius))
             # The given pose enters afresh at every level, so that a coarse level cannot lose what was aligned.
             raced = level.best_distinct(raced + level.scored([self._given], _RACE.batch_size, 4), len(raced) + 1)
             if raced[0].score < _FAINTEST_SCORE:
@@ -83,7 +83,7 @@ class LinearRegistration:
         pose = poses[0]
         if self._plan.settle:
             progress(0.75, "settling")
-            schedule = replace(SETTLE, tolerance=SETTLE.tolerance * self._pair.slice_factor)
+            schedule = replace(SETTLE, tolerance=SETTLE.tolerance * self._pair.slice_factor**2)
             pose = self._level(finest, self._plan.kind, 32_000, pose).climb(pose, schedule, self._rng)
         progress(0.9, "judging")
         return pose, self.judge(pose, rivals)
@@ -110,8 +110,19 @@ class LinearRegistration:
         if self._plan.kind not in _SIZED:
             return poses
         level = self._level(self._pair.voxels[0], "similarity", 4000, None)
-        sized = level.climb_all([poses[0], *_zoomed(level, poses[0], [0.8, 0.9, 1.12, 1.25])], _RACE, 4, self._rng)
-        return poses + level.best_distinct(sized, 1)
+        return self._better_sizes(level, level.scored(poses, _RACE.batch_size, 4), [0.8, 0.9, 1.12, 1.25])[:1] + poses
+
+    def _better_sizes(self, level: Level, poses: list[Pose], factors: Iterable[float]) -> list[Pose]:
+        """Summits from other sizes of the leader that clearly beat it, the best first.
+
+        A wrong size matches in part, as one rim of a skull does another, and would hold a climb.
+        """
+        if self._plan.kind not in _SIZED:
+            return []
+        leader = max(poses, key=lambda pose: pose.score)
+        starts = [replace(leader, matrix=level.motions.zoomed(leader.matrix, factor)) for factor in factors]
+        climbed = level.best_distinct(level.climb_all(starts, _RACE, 4, self._rng), len(starts))
+        return [pose for pose in climbed if pose.score > leader.score + _CLEAR_LEAD]
 
     def _centred(self) -> Pose:
         fixed, moving = (pyramid.at(self._pair.voxels[0], self._pair.voxels) for pyramid in self._pair.pyramids)
@@ -132,7 +143,3 @@ class LinearRegistration:
         pool = comparison.draw(int(min(count, 4000) * surplus), self._rng)
         comparison.require_samples(pool)
         return Level(comparison, voxel, pool, Motions(kind, pool.centres, comparison.fixed.frame), self.outer, surplus)
-
-
-def _zoomed(level: Level, pose: Pose, factors: Iterable[float]) -> list[Pose]:
-    return [replace(pose, matrix=level.motions.zoomed(pose.matrix, factor)) for factor in factors]

@@ -28,14 +28,14 @@ class Range:
 
 def search(level: Level, starts: list[Pose], extent: Range, rng: np.random.Generator) -> list[Pose]:
     """Distinct summits, best first. The `starts` always climb, and the other poses are spread around the last."""
-    poses = level.scored([Pose(matrix) for matrix in _spread(level, starts[-1].matrix, extent, rng)], _BATCH, 1)
+    poses = level.scored([Pose(matrix) for matrix in spread(level, starts[-1].matrix, extent, rng)], _BATCH, 1)
     for number, (survivors, schedule) in enumerate(_ROUNDS):
         poses = level.best_distinct(poses, extent.effort * survivors) + (starts if number == 0 else [])
         poses = level.climb_all(poses, schedule, 2 + 2 * number, rng)
     return level.best_distinct(poses, len(poses))
 
 
-def _spread(level: Level, start: Matrix, extent: Range, rng: np.random.Generator) -> list[Matrix]:
+def spread(level: Level, start: Matrix, extent: Range, rng: np.random.Generator) -> list[Matrix]:
     fixed, moving = level.comparison.fixed, level.comparison.moving
     axes = unit_axes(fixed.frame)
     directions = axes @ start[:-1, :-1].T

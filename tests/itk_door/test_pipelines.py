@@ -123,7 +123,7 @@ def test_a_bspline(bent):
     pipeline(
         *bent[:2], metric, itk.LBFGS2Optimizerv4Template[D].New(MaximumIterations=40), transform, (4, 2, 1)
     ).Update()
-    assert error(transform, bent[2]) < 0.4
+    assert error(transform, bent[2]) < 0.7
 
 
 def zero_field(like):

@@ -5,7 +5,10 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
+
+FIGURES = Path(__file__).parents[1] / "docs" / "figures"
 
 
 def timed(function: Callable[[], Any]) -> tuple[float, Any]:
@@ -23,7 +26,9 @@ def best_times(functions: Sequence[Callable[[], Any]], rounds: int = 3) -> list[
 def peak_memory(script: str) -> tuple[float, str]:
     """The resident bytes of a fresh Python that runs `script`, and what it prints. Linux only."""
     report = "\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
-    done = subprocess.run([sys.executable, "-c", script + report], check=True, stdout=subprocess.PIPE, text=True, cwd=sys.path[0])
+    done = subprocess.run(
+        [sys.executable, "-c", script + report], check=True, stdout=subprocess.PIPE, text=True, cwd=sys.path[0]
+    )
     *printed, kilobytes = done.stdout.splitlines()
     return 1024 * float(kilobytes), "\n".join(printed)
 
@@ -35,7 +40,9 @@ def header(*names: str) -> None:
 
 
 def row(*cells: Any) -> None:
-    print("| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True)
+    print(
+        "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True
+    )
 
 
 def run_parts(description: str | None, *parts: Callable[[], None]) -> None:

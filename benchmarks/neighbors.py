@@ -23,7 +23,9 @@ def patches(name: str, count: int) -> NDArray[np.float32]:
     pixels = load(name).pixels
     windows = np.lib.stride_tricks.sliding_window_view(pixels, [3] * (pixels.ndim - 1), range(pixels.ndim - 1))
     shape = windows.shape[: pixels.ndim - 1]
-    return windows[np.unravel_index(np.random.default_rng(0).choice(np.prod(shape), count, False), shape)].reshape(count, -1)
+    return windows[np.unravel_index(np.random.default_rng(0).choice(np.prod(shape), count, False), shape)].reshape(
+        count, -1
+    )
 
 
 def _peers(points: NDArray, k: int) -> dict[str, Callable]:
@@ -58,7 +60,9 @@ def peers() -> None:
         tools = _peers(points, k)
         times = {peer: timed(run)[0] for peer, run in tools.items() if run}
         fastest = min(times, key=times.get)
-        ours, again = best_times([partial(all_nearest, points, k, threads=2), tools[fastest]], 5 if times[fastest] < 1 else 2)
+        ours, again = best_times(
+            [partial(all_nearest, points, k, threads=2), tools[fastest]], 5 if times[fastest] < 1 else 2
+        )
         times[fastest] = min(times[fastest], again)
         row(name, k, ours, *(times.get(peer, "") for peer in tools), times[fastest] / ours)
 
@@ -66,7 +70,16 @@ def peers() -> None:
 def costs() -> None:
     """Where the choice between tree and tiles comes from."""
     header("Points", "Share visited", "Tree (ms)", "Tiles (ms)", "Auto (ms)")
-    for count, dimension in [(500, 3), (1000, 3), (2000, 6), (2000, 10), (20_000, 10), (20_000, 13), (20_000, 16), (20_000, 30)]:
+    for count, dimension in [
+        (500, 3),
+        (1000, 3),
+        (2000, 6),
+        (2000, 10),
+        (20_000, 10),
+        (20_000, 13),
+        (20_000, 16),
+        (20_000, 30),
+    ]:
         points = uniform(count, dimension)
         times = best_times([partial(all_nearest, points, method=method) for method in ("tree", "tiles", "auto")])
         row(f"{count:,} × {dimension}", KDTree(points).share_visited(), *(1000 * seconds for seconds in times))
@@ -80,7 +93,14 @@ def updates() -> None:
         for _ in range(3):
             tree = KDTree(points)
             building, fresh = timed(partial(KDTree, moved))
-            rounds.append([building, timed(partial(tree.update, moved))[0], timed(fresh.all_nearest)[0], timed(tree.all_nearest)[0]])
+            rounds.append(
+                [
+                    building,
+                    timed(partial(tree.update, moved))[0],
+                    timed(fresh.all_nearest)[0],
+                    timed(tree.all_nearest)[0],
+                ]
+            )
         build, update, search, later_search = np.min(rounds, axis=0).tolist()
         row(f"±{sigma}", build, update, update / build, (update + later_search) / (build + search))
 
@@ -90,7 +110,9 @@ def scale() -> None:
     start = "from neighbors import *; from measuring import best_times\n"
     interpreter = peak_memory(start)[0]
     for count in (10**6, 10**7):
-        peak, seconds = peak_memory(f"{start}points = uniform({count}, 4); print(*best_times([lambda: all_nearest(points) and None]))")
+        peak, seconds = peak_memory(
+            f"{start}points = uniform({count}, 4); print(*best_times([lambda: all_nearest(points) and None]))"
+        )
         row(f"{count:,} × 4", float(seconds), (peak - interpreter) / (count * (4 * 16 + 4 + 8 + 4)))
     dense = uniform(10**6, 4)
     sparse = dense * (dense[:, :1] < 0.1)

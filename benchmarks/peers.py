@@ -36,7 +36,9 @@ def _mattes_method(trial: Trial, shrink_factors: list[int], samples: int, steps:
 
 def _centred(fixed: sitk.Image, moving: sitk.Image) -> sitk.Transform:
     kind = sitk.Euler2DTransform if fixed.GetDimension() == 2 else sitk.Euler3DTransform
-    return kind(sitk.CenteredTransformInitializer(fixed, moving, kind(), sitk.CenteredTransformInitializerFilter.GEOMETRY))
+    return kind(
+        sitk.CenteredTransformInitializer(fixed, moving, kind(), sitk.CenteredTransformInitializerFilter.GEOMETRY)
+    )
 
 
 def mattes(trial: Trial, start: sitk.Transform | None = None) -> Answer:
@@ -79,7 +81,9 @@ def mattes_with_search(trial: Trial) -> Answer:
 
     centred = _centred(grey(trial.fixed), grey(trial.moving))
     matrices = spread(level, warp_of_sitk(centred).matrix, Range(np.pi / 4, 0.15, 1.0, 1), rng)
-    poses = sorted((sitk_of_matrix(m, trial.fixed.grid.center, "rigid") for m in matrices), key=lambda p: score(p, False))
+    poses = sorted(
+        (sitk_of_matrix(m, trial.fixed.grid.center, "rigid") for m in matrices), key=lambda p: score(p, False)
+    )
     return mattes(trial, min([centred, *poses[:16]], key=lambda pose: score(pose, True)))
 
 
@@ -100,7 +104,9 @@ def elastix(trial: Trial, names: tuple[str, ...] = ("rigid",)) -> Answer:
     import itk
 
     fixed, moving = grey(trial.fixed, "itk"), grey(trial.moving, "itk")
-    method = itk.ElastixRegistrationMethod.New(fixed, moving, parameter_object=elastix_maps(*names), log_to_console=False)
+    method = itk.ElastixRegistrationMethod.New(
+        fixed, moving, parameter_object=elastix_maps(*names), log_to_console=False
+    )
     if trial.fixed_mask is not None:
         method.SetFixedMask(Image(trial.fixed_mask.pixels.astype(np.uint8), trial.fixed_mask.grid, "itk").as_given())
     method.Update()

@@ -101,11 +101,11 @@ class Grid:
         return np.ascontiguousarray(np.linalg.inv(self.index_to_physical))
 
     def to_physical(self, indices: ArrayLike) -> NDArray[np.float64]:
-        return np.einsum("ij,...j", self.index_to_physical[:-1, :-1], indices, order="C") + self.origin
+        return np.einsum("ij,...j", self.index_to_physical[:-1, :-1], np.asarray(indices), order="C") + self.origin
 
     def to_index(self, points: ArrayLike) -> NDArray[np.float64]:
         """Continuous indices."""
-        return np.einsum("ij,...j", self.physical_to_index[:-1, :-1], points - self.origin, order="C")
+        return np.einsum("ij,...j", self.physical_to_index[:-1, :-1], np.asarray(points) - self.origin, order="C")
 
     def indices_at(self, flat: ArrayLike) -> NDArray[np.int64]:
         """The indices of positions in the flattened pixel array."""

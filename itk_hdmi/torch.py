@@ -49,7 +49,7 @@ class HDMILoss(torch.nn.Module):
             raise InputError(f'reduction must be "mean", "sum" or "none", not {reduction!r}.')
 
     def forward(self, pred: Tensor, target: Tensor, mask: Tensor | None = None) -> Tensor:
-        """Both are (batch, channel, *spatial), with any channels. Only where `mask` (batch, 1, *spatial) is non-zero."""
+        """Both are (batch, channel, *spatial). They are read where `mask` (batch, 1, *spatial) is non-zero."""
         _require_shapes(pred, target, mask)
         dtype = torch.promote_types(torch.promote_types(pred.dtype, target.dtype), torch.float32)
         inside = torch.ones_like(pred[:, :1], dtype=torch.bool) if mask is None else (mask != 0).expand_as(pred[:, :1])
@@ -65,8 +65,8 @@ class HDMILoss(torch.nn.Module):
         centres = self._centres(target.detach(), inside)
         steps = range(-self.radius * self.dilation, self.radius * self.dilation + 1, self.dilation)
         offsets = torch.tensor(list(product(steps, repeat=pred.ndim - 1)), device=pred.device)
-        places = (centres[:, None] + offsets).unbind(-1)
-        return self._encoded(pred[:, *places].permute(1, 2, 0)), self._encoded(target[:, *places].permute(1, 2, 0))
+        places: Any = (slice(None), *(centres[:, None] + offsets).unbind(-1))
+        return self._encoded(pred[places].permute(1, 2, 0)), self._encoded(target[places].permute(1, 2, 0))
 
     def _loss(self, pred: Tensor, target: Tensor, inside: Tensor) -> Tensor:
         x, y = self.features(pred, target, inside)

@@ -5,11 +5,11 @@ from functools import cache
 
 import numpy as np
 import SimpleITK as sitk
+from itk_hdmi.data import phantom
 from scipy.ndimage import gaussian_filter
 from scipy.spatial.transform import Rotation
 
 from itk_hdmi import Image
-from itk_hdmi.data import phantom
 from itk_hdmi.grid import Grid
 
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from itk_hdmi.data import phantom
 from scenes import assert_slope, bent_heads, error, heads, mapped, points_in_the_head, rigid, rigid_heads, texture
 
 import itk_hdmi as hdmi
 from itk_hdmi import features, measures
-from itk_hdmi.data import phantom
 from itk_hdmi.grid import Grid
 from itk_hdmi.registration.meshes import bending, knot_grids, refined, unfolded
 from itk_hdmi.transforms.warps import Spline

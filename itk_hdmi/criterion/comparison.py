@@ -81,10 +81,14 @@ class Evaluation:
     @classmethod
     def mean(cls, parts: Sequence["Evaluation"]) -> "Evaluation":
         """Kybic's KLBD: the mean over batches, each weighted by its size."""
-        parts = [part for part in parts if part.used]
         used = sum(part.used for part in parts)
-        gradients = [part.gradient * (part.used / used) for part in parts if part.gradient is not None]
-        value = sum(part.value * (part.used / used) for part in parts)
+        return cls.weighted(parts, [part.used / max(used, 1) for part in parts], used)
+
+    @classmethod
+    def weighted(cls, parts: Sequence["Evaluation"], weights: Sequence[float], used: int) -> "Evaluation":
+        pairs = list(zip(parts, weights, strict=True))
+        gradients = [part.gradient * weight for part, weight in pairs if part.gradient is not None]
+        value = sum(part.value * weight for part, weight in pairs)
         return cls(value, sum(gradients[1:], gradients[0]) if gradients else None, used)
 
 

@@ -38,7 +38,7 @@ def draw_centres(
     while found < count and tried < _MOST_TRIES_PER_SAMPLE * count:
         chunks = 1 + min(int((count - found) * tried / max(found, 1)) // _CHUNK, 64)
         for points, strengths in map_threads(candidates, rng.spawn(chunks)):
-            squares, counted = squares + float((strengths**2).sum()), counted + np.count_nonzero(strengths)
+            squares, counted = squares + float((strengths**2).sum()), counted + int(np.count_nonzero(strengths))
             kept.append(points[strengths > np.sqrt(squares / max(counted, 1)) * rng.random(len(points))])
             found += len(kept[-1])
         tried += chunks * min(2 * count + 256, _CHUNK)

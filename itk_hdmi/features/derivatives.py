@@ -1,4 +1,4 @@
-"""Derivatives, as differences along the fixed image's axes. They are read through the transform, so they turn with it."""
+"""Derivatives, as differences along the fixed image's axes. Read through a transform, they turn with it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

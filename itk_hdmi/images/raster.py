@@ -71,7 +71,7 @@ class Raster:
                 coefficients[~self.present] = np.nan
         return coefficients if self.grid.dimension == 3 else coefficients[None]
 
-    def smoothed(self, sigma: ArrayLike, factors: ArrayLike = 1) -> "Raster":
+    def smoothed(self, sigma: NDArray | float, factors: ArrayLike = 1) -> "Raster":
         """Blurred by a Gaussian of physical width `sigma`, and thinned by `factors`. Missing pixels take no part."""
         factors = np.minimum(factors, self.grid.size)
         kernels = [_gaussian(*pair) for pair in zip(sigma / self.grid.spacing, factors, strict=True)][::-1]

@@ -18,8 +18,8 @@ from ..measures import Measure
 from ..parallel import thread_count, using_threads
 from ..transforms.with_itk import warp_of_itk
 from .interpolators import read_by
+from .level import Choices, Level
 from .python_metric import PythonImageToImageMetricv4
-from .setup import Choices, Setup
 
 _RANGE_OF_A_FEATURE = 4  # in its own spreads; a histogram's bins would divide this
 
@@ -43,10 +43,10 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
     def __init__(self) -> None:
         self._host: Any = self
         self._choices = Choices(DEFAULT_FEATURES, DEFAULT_MEASURE)
-        self._setup: Setup | None = None
-        self._setup_time: tuple[int, ...] = ()
+        self._level: Level | None = None
+        self._level_time: tuple[int, ...] = ()
         self._bins: int | None = None
-        self._levels = [np.inf]  # the voxel sizes of the pyramid so far
+        self._voxels = [np.inf]  # the voxel sizes of the pyramid so far
 
     def SetFeatures(self, features: Feature) -> None:
         require_choices(features, None)
@@ -79,7 +79,7 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
         return self._choices.batch_size
 
     def SetNumberOfScales(self, count: int | None) -> None:
-        """At most so many, the level's own included. 1 gives plain `Criterion`, which must start within a few voxels."""
+        """At most so many, the level's own included. With 1, a run must start within a few voxels."""
         self._choose(scales=None if count is None else require_count("NumberOfScales", count))
 
     def GetNumberOfScales(self) -> int | None:
@@ -125,10 +125,10 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
         if not self._host.GetGradientSourceIncludesMoving():
             _refusal("SetGradientSource without the moving image", _EXACT_GRADIENT)(self)
         super().Initialize()
-        self._setup = None  # before the next is made, so that two never share the memory
+        self._level = None  # before the next is made, so that two never share the memory
         with self._threads():
-            self._setup, self._setup_time = Setup(self._host, self._choices, self._read_by, self._reach()), self._time()
-            if not self._setup.overlaps(warp_of_itk(self._host.GetMovingTransform())):
+            self._level, self._level_time = Level(self._host, self._choices, self._read_by, self._reach()), self._time()
+            if not self._level.overlaps(warp_of_itk(self._host.GetMovingTransform())):
                 raise no_overlap()
 
     def GetValue(self) -> float:
@@ -146,12 +146,12 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
 
     def _evaluate(self, with_gradient: bool) -> Evaluation:
         """With the value's sign turned for ITK."""
-        if self._setup is None:
+        if self._level is None:
             raise InputError("The metric is not initialized. Call Initialize() first.")
-        if self._setup_time != self._time():
+        if self._level_time != self._time():
             self.Initialize()
         with self._threads():
-            evaluation = self._setup.evaluate(warp_of_itk(self._host.GetMovingTransform()), with_gradient)
+            evaluation = self._level.evaluate(warp_of_itk(self._host.GetMovingTransform()), with_gradient)
         value = -evaluation.value if evaluation.used else sys.float_info.max
         self._hook.store_value(self, value)
         self.SetNumberOfValidPoints(evaluation.used)
@@ -160,8 +160,8 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
     def _reach(self) -> float:
         """After a coarser level, only the scales between the two are needed to lead the way."""
         voxel = finest_voxel([grid_of_itk(self._host.GetVirtualImage(), self._host.GetVirtualRegion())])
-        self._levels = [*(level for level in self._levels if level > 1.01 * voxel), voxel]
-        return self._levels[-2] / 2
+        self._voxels = [*(level for level in self._voxels if level > 1.01 * voxel), voxel]
+        return self._voxels[-2] / 2
 
     def _read_by(self, raster: Raster, interpolator: Any) -> Raster:
         return read_by(raster, interpolator, type(self._host.GetFixedImage()))

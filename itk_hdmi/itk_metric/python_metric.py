@@ -30,8 +30,9 @@ class PythonImageToImageMetricv4:
     this: Any
     _host_type: ClassVar[Any] = None
     _hook: Hook
+    _borrower: Any
 
-    def __class_getitem__(cls, image_types: tuple[type, type]) -> type[Self]:
+    def __class_getitem__(cls: Any, image_types: tuple[type, type]) -> Any:
         return _on_host(cls, tuple(image_types) if isinstance(image_types, tuple | list) else (image_types,))
 
     def __init_subclass__(cls) -> None:

@@ -1,6 +1,7 @@
 """Kybic's extended k-d tree. cython_src/tree.pxd describes its arrays."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -25,6 +26,11 @@ class KDTree:
     `norm` is 2 or `numpy.inf`. `balance` is Kybic's δ: after `update`, a subtree is rebuilt if one of its children
     holds more than 1/2 + δ of its points.
     """
+
+    _nodes: NDArray
+    _boxes: NDArray
+    _rows: NDArray[np.int32]
+    _repeats: Repeats
 
     def __init__(self, points: ArrayLike, *, norm: float = 2, balance: float = 0.2, threads: int | None = None) -> None:
         if not 0 <= balance <= 0.5:
@@ -98,7 +104,8 @@ class KDTree:
         if points.shape != self.shape:
             raise InputError(f"update needs the tree's {self.shape} points, not {points.shape}. Build a new KDTree.")
         with using_threads(self.threads):
-            repeats, leaving = map_threads(lambda find: find(points), [Repeats, self._strays])
+            finders: list[Any] = [Repeats, self._strays]
+            repeats, leaving = map_threads(lambda find: find(points), finders)
             if not 0.8 < repeats.distinct / (PACKET * self._nodes["leaves"][0]) < 1.25:
                 return self._build(points, repeats)  # the leaves would be too empty or too full
 
@@ -110,7 +117,9 @@ class KDTree:
             leaves = self._leaves_of(points.take(arriving, axis=0))
             by_leaf = np.sort(leaves.astype(np.int64) << 32 | arriving)  # several times faster than argsort
             rows = np.empty(repeats.distinct, np.int32)
-            tree_build.regroup(self._nodes, self._rows, by_leaf.astype(np.int32), (by_leaf >> 32).astype(np.int32), rows)
+            tree_build.regroup(
+                self._nodes, self._rows, by_leaf.astype(np.int32), (by_leaf >> 32).astype(np.int32), rows
+            )
 
             self._repeats, self._rows = repeats, rows
             self._gather(points)
@@ -151,7 +160,9 @@ class KDTree:
 
     def _leaves_of(self, points: NDArray) -> NDArray[np.int32]:
         leaves = np.empty(len(points), np.int32)
-        map_ranges(lambda a, b: tree_build.find_leaves(self._nodes, points[a:b], leaves[a:b]), len(points), _POINTS_PER_TASK)
+        map_ranges(
+            lambda a, b: tree_build.find_leaves(self._nodes, points[a:b], leaves[a:b]), len(points), _POINTS_PER_TASK
+        )
         return leaves
 
     def _in_tree_order(self, queries: ArrayLike) -> tuple[NDArray, NDArray[np.int32]]:

@@ -21,7 +21,7 @@ _SAFE_RANGE = {np.dtype(np.float32): (1e-10, 1e15), np.dtype(np.float64): (1e-14
 class Neighbors(NamedTuple):
     """The k nearest points of each query, nearest first. Equal points are neighbours at distance 0."""
 
-    distances: NDArray[np.floating]
+    distances: NDArray
     """(n, k), in the points' precision."""
     indices: NDArray[np.int64]
     """(n, k) row numbers."""
@@ -29,7 +29,7 @@ class Neighbors(NamedTuple):
     """(n,) the number of stored points equal to each query: at least 1 for a point of the set itself."""
 
 
-def as_points(values: ArrayLike, name: str = "points", dtype: np.dtype | None = None) -> NDArray[np.floating]:
+def as_points(values: ArrayLike, name: str = "points", dtype: np.dtype | None = None) -> NDArray:
     """A finite, contiguous (n, d) array. Unless `dtype` is given, float32 stays and the rest becomes float64."""
     points = np.asarray(values)
     if points.dtype.kind not in "biuf":

@@ -16,7 +16,7 @@ class SpanningTree(NamedTuple):
 
     edges: NDArray[np.int64]
     """(n - 1, 2) row numbers."""
-    lengths: NDArray[np.floating]
+    lengths: NDArray
 
 
 def boruvka(points: NDArray, norm: float, nearest_outside: NearestOutside) -> tuple[NDArray[np.int64], NDArray]:

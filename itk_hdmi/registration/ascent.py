@@ -57,7 +57,8 @@ def ascend(
     """
     position, mean, mean_square = start, np.zeros_like(start), np.zeros_like(start)
     path: list[Vector] = []  # kept only where a tolerance needs it, since a spline's would fill the memory
-    average, values = start, []
+    average = start
+    values: list[float] = []
     for count in range(1, schedule.most_steps + 1):
         evaluation = evaluate(position)
         if evaluation.gradient is None:

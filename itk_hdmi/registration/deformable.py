@@ -20,9 +20,9 @@ Knots = NDArray[np.float64]  # (member, ..., component)
 
 _MOST_KNOTS = 2_000_000
 _VOXELS_PER_CELL = 12  # a mesh is fitted at the scale where a cell has so many, if the images are that fine
-_FEWEST_VOXELS_PER_CELL = 6
-_CELLS_ACROSS = {2: 20, 3: 28}  # the most that the default gives a side
-_BENDING = 0.035
+_FEWEST_VOXELS_PER_CELL = 5
+_CELLS_ACROSS = {2: 20, 3: 32}  # the most that the default gives a side
+_BENDING = 0.03
 _P = 3
 _COARSE = Schedule(0.3, 50, decay=0.4, batches=4)
 _FINE = Schedule(0.2, 100, decay=0.25, batch_size=1024, batches=4)

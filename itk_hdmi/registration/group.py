@@ -152,7 +152,9 @@ class _Group:
     def align(
         self, matrices: list[Matrix], kind: str, settle: bool, progress: Progress
     ) -> tuple[list[Matrix], list[Stage]]:
-        schedules = [(voxel, APPROACH) for voxel in self.voxels] + [(self.voxels[-1], SETTLE)] * settle
+        schedules = [(voxel, APPROACH) for voxel in self.voxels] + [
+            (self.voxels[-1], replace(SETTLE, most_steps=300))
+        ] * settle
         history = []
         for number, (voxel, schedule) in enumerate(schedules):
             progress(number / len(schedules), f"{kind} at {voxel:.2g}")
@@ -162,7 +164,7 @@ class _Group:
 
     def _climb(self, matrices: list[Matrix], kind: str, voxel: float, schedule: Schedule) -> tuple[list[Matrix], Stage]:
         ensemble = self._at(voxel)
-        pool = ensemble.draw(32_000 if schedule is SETTLE else 6000, matrices, self._rng)
+        pool = ensemble.draw(6000 if schedule is APPROACH else 32_000, matrices, self._rng)
         motions = Motions(kind, pool, ensemble.views[0].frame)
 
         def moved(parameters: NDArray[np.float64]) -> list[Matrix]:

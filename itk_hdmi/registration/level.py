@@ -46,7 +46,9 @@ class Level:
             warp = self.warp(self.motions.moved(pose.matrix, parameters))
             picks = [self.pool.choose(size, rng) for _ in range(schedule.batches)]
             return Evaluation.mean(
-                map_threads(lambda rows: self.comparison.evaluate_batch(self._landing(self.pool[rows], warp), warp), picks)
+                map_threads(
+                    lambda rows: self.comparison.evaluate_batch(self._landing(self.pool[rows], warp), warp), picks
+                )
             )
 
         parameters, stage = ascend(evaluate, np.zeros(len(self.motions)), self.voxel, schedule, self.motions.kind)

@@ -17,7 +17,8 @@ from .verdict import Verdict, judge
 
 _RACE = Schedule(0.35, 21, decay=0.4, batch_size=384)
 APPROACH = Schedule(0.25, 60, tolerance=0.25, fewest_steps=12, batch_size=384, batches=2)
-SETTLE = Schedule(0.12, 600, tolerance=0.025, fewest_steps=60, batches=2)
+SETTLE = Schedule(0.12, 120, tolerance=0.025, fewest_steps=60, batches=2)
+_SETTLE_A_HARD_PAIR = replace(SETTLE, most_steps=240, batch_size=1024)  # larger batches have less bias
 _RUNNERS = 4
 _SIZED = ("similarity", "affine")
 _CLOSE_BEHIND = 0.6  # of the leader's score
@@ -67,7 +68,8 @@ class LinearRegistration:
         progress(0.1, "searching")
         poses = [*self._first_poses(extent), *known]
         voxels = self._pair.voxels[1:] or self._pair.voxels
-        finest, rivals = self._pair.voxels[0], []
+        finest = self._pair.voxels[0]
+        rivals: list[Pose] = []
         for number, voxel in enumerate(voxels):
             progress(0.45 + 0.3 * number / len(voxels), f"{self._plan.kind} at {voxel:.2g}")
             level = self._level(voxel, self._plan.kind, 4000, poses[0] if len(poses) == 1 else None)
@@ -83,8 +85,12 @@ class LinearRegistration:
         pose = poses[0]
         if self._plan.settle:
             progress(0.75, "settling")
-            schedule = replace(SETTLE, tolerance=SETTLE.tolerance * self._pair.slice_factor**2)
-            pose = self._level(finest, self._plan.kind, 32_000, pose).climb(pose, schedule, self._rng)
+            level = self._level(finest, self._plan.kind, 32_000, pose)
+            for schedule in (SETTLE, _SETTLE_A_HARD_PAIR):
+                tolerance = schedule.tolerance * self._pair.slice_factor**2
+                pose = level.climb(pose, replace(schedule, tolerance=tolerance), self._rng)
+                if pose.history[-1].stop_reason == "converged":
+                    break
         progress(0.9, "judging")
         return pose, self.judge(pose, rivals)
 

@@ -12,7 +12,7 @@ LINEAR_KINDS = ("translation", "rigid", "similarity", "affine")
 
 
 class Motions:
-    """The matrices exp(Σ θ G) of one kind. A unit of any θ moves `points` by one physical unit, in the root mean square.
+    """The matrices exp(Σ θ G) of one kind. A unit of any θ moves `points` by a root mean square of 1.
 
     That is the whole of parameter scaling. `frame` (axis, dimension) spans the directions in which to move, so that a
     single slice stays in its plane.

@@ -51,6 +51,6 @@ def _judge_at(level: Level, pose: Pose, rivals: Sequence[Pose], rng: np.random.G
     nearby = [Pose(level.motions.moved(pose.matrix, motion)) for motion in motions]
     distant = [rival for rival in rivals if level.motions.distance(rival.matrix, pose.matrix) > _NEARBY * level.voxel]
     own, *others = (scored.score for scored in level.scored([pose, *nearby, *distant], 384, 4))
-    ground, noise = np.mean(others[:_NEARBY_POSES]), np.std(others[:_NEARBY_POSES], ddof=1)
+    ground, noise = float(np.mean(others[:_NEARBY_POSES])), float(np.std(others[:_NEARBY_POSES], ddof=1))
     height = max(own - ground, 1e-9)
     return Verdict(float(height / max(noise, 1e-3)), float(min((max(others) - ground) / height, 1)))

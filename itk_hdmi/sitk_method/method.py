@@ -30,7 +30,7 @@ def _also(note: Callable[..., None]) -> Any:
 
 
 class ImageRegistrationMethod(sitk.ImageRegistrationMethod):
-    """After `SetMetricAsHDMI`, ITK's own method and optimisers run the script. With any other metric, SimpleITK does."""
+    """After `SetMetricAsHDMI`, ITK's own method and optimisers run the script. Otherwise SimpleITK does."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -41,7 +41,7 @@ class Run:
         return itk_of_sitk(transform)
 
     def _new_metric(self, stock: Any, images: dict[str, Image]) -> Any:
-        script, metric = self._script, parts.ScriptMetric[self._image_type, self._image_type].New()
+        script, metric = self._script, parts.ScriptMetric.__class_getitem__((self._image_type,) * 2).New()
         settings = dict(script.metric or {})
         for side, image in images.items():
             settings[f"{side}Image"] = parts.scalar_image(image)

@@ -44,9 +44,9 @@ class Warp(ABC):
 class Affine(Warp):
     """A homogeneous matrix."""
 
-    matrix: NDArray[np.float64]
+    matrix: NDArray
     derivatives: Callable[[], NDArray[np.float64]] | None = None
-    """Gives d matrix / d parameter, (parameter, dimension, dimension + 1). Without it, the entries are the parameters."""
+    """Gives d matrix / d parameter, (parameter, dimension, dimension + 1). By default, the entries are those."""
 
     def map(self, points: Points) -> Points:
         mapped = np.empty_like(points)

@@ -33,7 +33,9 @@ def itk_array(values: ArrayLike, array: Any = None) -> Any:
 
 
 def _view(array: Any, size: int) -> NDArray[np.float64]:
-    return np.frombuffer((ctypes.c_double * size).from_address(int(array.data_block()))) if size else np.empty(0)
+    return (
+        np.ctypeslib.as_array((ctypes.c_double * size).from_address(int(array.data_block()))) if size else np.empty(0)
+    )
 
 
 def warp_of_itk(transform: Any) -> Warp:

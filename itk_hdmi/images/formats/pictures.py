@@ -42,7 +42,7 @@ def read_jpeg(path: Path) -> Stored:
     with JpegImagePlugin.JpegImageFile(path) as picture:
         require_memory([*picture.size, len(picture.getbands())], np.uint8)
         ImageOps.exif_transpose(picture, in_place=True)
-        return _picture(np.atleast_3d(picture.convert("RGB") if picture.mode == "CMYK" else picture))
+        return _picture(np.atleast_3d(np.asarray(picture.convert("RGB") if picture.mode == "CMYK" else picture)))
 
 
 def read_tiff(path: Path) -> Stored:

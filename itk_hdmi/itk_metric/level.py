@@ -1,15 +1,15 @@
 """From what ITK has set on a metric, to a comparison and its samples for one level."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import itk
 import numpy as np
-from numpy.typing import NDArray
 
 from ..criterion.comparison import DEFAULT_FEATURES, Comparison, Evaluation, Recipe, Samples
+from ..criterion.pair import Member
 from ..criterion.sampling import contrast, draw_centres
 from ..criterion.scale import BLUR, Pyramid, finest_voxel, fitted_to_masks, frame_of
 from ..errors import InputError
@@ -19,8 +19,6 @@ from ..features.given import has_feature_images
 from ..grid import Grid
 from ..images.image import Image, grid_of_itk
 from ..images.raster import Raster
-from ..images.sources import as_mask
-from ..images.standardize import standardize
 from ..measures import Measure
 from ..transforms.warps import Affine, Points, Warp, flattened
 from ..transforms.with_itk import warp_of_itk
@@ -58,7 +56,7 @@ class _Term:
     weight: float
 
 
-class Setup:
+class Level:
     """Samples lie in the virtual domain, whose spacing is the level's voxel size.
 
     Patches see only a few voxels far, and a pipeline made for Mattes may start much farther off. So the value is a
@@ -71,62 +69,68 @@ class Setup:
         self._to_fixed = flattened(warp_of_itk(host.GetFixedTransform()))
         self._rng = np.random.default_rng(choices.seed)
         self._given = self._given_points(host) if host.GetUseSampledPointSet() else None
-        fixed, fixed_sigma = _image(host.GetFixedImage(), choices.fixed_channels, "fixed")
-        moving, moving_sigma = _image(host.GetMovingImage(), choices.moving_channels, "moving")
-        recipe = Recipe.create(choices.features, choices.measure, fixed.grid)
+        self._fixed = _member(host.GetFixedImage(), choices.fixed_channels, host.GetFixedImageMask(), "fixed")
+        self._moving = _member(host.GetMovingImage(), choices.moving_channels, host.GetMovingImageMask(), "moving")
+        recipe = Recipe.create(choices.features, choices.measure, self._fixed.image.grid)
         if host.HasLocalSupport() and not isinstance(self._to_fixed, Affine):
             _refuse_one_sided(choices, recipe)
-        pyramids = [
-            _pyramid(fixed, host.GetFixedImageMask(), fixed_sigma, "fixed"),
-            _pyramid(moving, host.GetMovingImageMask(), moving_sigma, "moving"),
-        ]
-        volumes = [min(pyramids[0].original.volume, self._virtual.extent.prod()), pyramids[1].original.volume]
-        surplus = float(np.clip(volumes[0] / volumes[1], 1, 16))  # so that enough land in a smaller moving image
-        usual = int(surplus * np.clip(_SAMPLES_PER_PARAMETER * host.GetNumberOfParameters(), *_SAMPLE_RANGE))
-        count = choices.samples or (usual if self._given is None else len(self._given))
-        voxels = self._scales(finest_voxel([fixed.grid, moving.grid]), min(volumes), reach)[: choices.scales]
 
-        self._terms: list[_Term] = []
-        for voxel in voxels:
-            rasters = [pyramid.at(voxel, voxels) for pyramid in pyramids]
-            frame = frame_of(replace(fixed.grid, direction=self._virtual.direction), [moving.grid], voxel)
-            views = [
-                View(raster, role, fitted_to_masks(frame, rasters), BLUR * voxel, image.grid)
-                for raster, role, image in zip(rasters, ("fixed", "moving"), (fixed, moving), strict=True)
-            ]
-            centres = self._centres(views[0], min(count, int(_GUIDING_SAMPLES * surplus)) if self._terms else count)
-            if not self._terms:
-                views[0] = replace(views[0], raster=read_by(rasters[0], host.GetFixedInterpolator()))
-                views[1] = replace(views[1], raster=read_by(rasters[1], host.GetMovingInterpolator()))
-            elif recipe.features == DEFAULT_FEATURES:
-                recipe = replace(recipe, features=_GUIDING_FEATURES)
-            comparison = Comparison(views[0], views[1], recipe, self._to_fixed)
-            samples = comparison.samples_at(centres)[:count]
-            if self._terms and len(samples) < len(centres) / 4:
-                break
-            comparison.require_samples(samples)
-            size = max(_GUIDING_BATCH, 4 * recipe.measure.fewest_samples) if self._terms else choices.batch_size
-            batches = samples.split(size and int(size * surplus))
-            self._terms.append(_Term(comparison, batches, (voxel / voxels[0]) ** _GUIDING_WEIGHT))
+        volumes = (
+            min(self._fixed.pyramid.original.volume, self._virtual.extent.prod()),
+            self._moving.pyramid.original.volume,
+        )
+        self._surplus = float(np.clip(volumes[0] / volumes[1], 1, 16))  # so that enough land in a smaller image
+        self._voxels = self._scales(min(volumes), reach)[: choices.scales]
+        usual = int(self._surplus * np.clip(_SAMPLES_PER_PARAMETER * host.GetNumberOfParameters(), *_SAMPLE_RANGE))
+        count = choices.samples or (usual if self._given is None else len(self._given))
+
+        fixed, moving = self._views(self._voxels[0])
+        comparison = Comparison(
+            replace(fixed, raster=read_by(fixed.raster, host.GetFixedInterpolator())),
+            replace(moving, raster=read_by(moving.raster, host.GetMovingInterpolator())),
+            recipe,
+            self._to_fixed,
+        )
+        samples = comparison.samples_at(self._centres(fixed, count))[:count]
+        comparison.require_samples(samples)
+        own = _Term(comparison, samples.split(choices.batch_size and int(choices.batch_size * self._surplus)), 1.0)
+        self._terms = [own, *self._guides(recipe, min(count, int(_GUIDING_SAMPLES * self._surplus)))]
+
+    def _guides(self, recipe: Recipe, count: int) -> Iterator[_Term]:
+        """For each coarser scale, until its patches no longer fit."""
+        recipe = replace(recipe, features=_GUIDING_FEATURES) if recipe.features == DEFAULT_FEATURES else recipe
+        batch_size = int(self._surplus * max(_GUIDING_BATCH, 4 * recipe.measure.fewest_samples))
+        for voxel in self._voxels[1:]:
+            comparison = Comparison(*self._views(voxel), recipe, self._to_fixed)
+            samples = comparison.samples_at(self._centres(comparison.fixed, count))
+            if len(samples) < count / 4:
+                return
+            yield _Term(comparison, samples.split(batch_size), (voxel / self._voxels[0]) ** _GUIDING_WEIGHT)
+
+    def _views(self, voxel: float) -> tuple[View, View]:
+        """Patches lie along the virtual domain's axes."""
+        grids = self._fixed.image.grid, self._moving.image.grid
+        rasters = [member.pyramid.at(voxel, self._voxels) for member in (self._fixed, self._moving)]
+        frame = fitted_to_masks(
+            frame_of(replace(grids[0], direction=self._virtual.direction), grids[1:], voxel), rasters
+        )
+        blur = BLUR * voxel
+        return View(rasters[0], "fixed", frame, blur, grids[0]), View(rasters[1], "moving", frame, blur, grids[1])
 
     def evaluate(self, warp: Warp, with_gradient: bool) -> Evaluation:
         """`used` counts the samples of the level's own scale."""
-        own, *guides = (term.comparison.evaluate(term.batches, warp, with_gradient) for term in self._terms)
+        parts = [term.comparison.evaluate(term.batches, warp, with_gradient) for term in self._terms]
+        if not parts[0].used:
+            return parts[0]
         total = sum(term.weight for term in self._terms)
-        parts = [
-            (term.weight / total, part) for term, part in zip(self._terms, [own, *guides], strict=True) if part.used
-        ]
-        if not own.used:
-            return own
-        gradient = sum(share * part.gradient for share, part in parts) if with_gradient else None
-        return Evaluation(sum(share * part.value for share, part in parts), gradient, own.used)
+        return Evaluation.weighted(parts, [term.weight / total for term in self._terms], parts[0].used)
 
     def overlaps(self, warp: Warp) -> bool:
         return any(self._terms[0].comparison.lands(batch.centres, warp).any() for batch in self._terms[0].batches)
 
-    def _scales(self, finest: float, volume: float, reach: float) -> list[float]:
-        own, axes = max(finest_voxel([self._virtual]), finest), np.count_nonzero(self._virtual.size > 1)
-        coarsest = min(volume ** (1 / axes) / _VOXELS_ACROSS, reach)
+    def _scales(self, volume: float, reach: float) -> list[float]:
+        own = max(finest_voxel([self._virtual]), finest_voxel([self._fixed.image.grid, self._moving.image.grid]))
+        coarsest = min(volume ** (1 / np.count_nonzero(self._virtual.size > 1)) / _VOXELS_ACROSS, reach)
         count = 1 + max(0, round(np.log(coarsest / own) / np.log(_SCALE_RATIO)))
         return np.geomspace(own, coarsest, count).tolist()
 
@@ -153,22 +157,17 @@ class Setup:
         return points, self._to_fixed.map(points)
 
 
-def _image(scalar: Any, channels: Image | None, side: str) -> tuple[Image, NDArray[np.float64] | float]:
-    """What to read, and the smoothing that it still needs to be at this level."""
+def _member(scalar: Any, channels: Image | None, mask: Any, side: str) -> Member:
+    """The level's scalar image, or else the channels, smoothed as that was."""
     given = Image.from_itk(scalar)
-    if channels is None:
-        return given, 0.0
-    if channels.kind == "array" and channels.grid.matches(Grid.create(given.grid.size)):
+    if channels is not None and channels.kind == "array" and channels.grid.matches(Grid.create(given.grid.size)):
         channels = replace(channels, grid=given.grid)
-    if not channels.grid.matches(given.grid):
+    if channels is not None and not channels.grid.matches(given.grid):
         raise InputError(f"The {side} channels are not on the {side} image's grid. Give both the same geometry.")
-    return channels, smoothing_of(given, channels)
-
-
-def _pyramid(image: Image, mask: Any, sigma: NDArray[np.float64] | float, side: str) -> Pyramid:
-    inside = None if mask is None else as_mask(_mask_image(mask, image.grid), image.grid, f"{side} mask")
-    raster = standardize(image, inside, f"{side} image")
-    return Pyramid(raster.smoothed(sigma) if np.any(sigma) else raster)
+    member = Member.create(channels or given, None if mask is None else _mask_image(mask, given.grid), side)
+    if channels is not None and (sigma := smoothing_of(given, channels)).any():
+        return replace(member, pyramid=Pyramid(member.pyramid.original.smoothed(sigma)))
+    return member
 
 
 def _mask_image(mask: Any, grid: Grid) -> Image:

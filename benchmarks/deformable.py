@@ -1,0 +1,34 @@
+"""B-spline registration against elastix, with the defaults of both."""
+
+import numpy as np
+import peers
+import SimpleITK as sitk
+from measuring import header, row, timed
+from problems import DEFORMABLE, RIGID, Trial
+
+import itk_hdmi as hdmi
+from itk_hdmi.transforms.with_sitk import warp_of_sitk
+
+
+def ours(trial: Trial) -> list[float]:
+    seconds, result = timed(
+        lambda: hdmi.register(trial.fixed, trial.moving, "bspline", fixed_mask=trial.fixed_mask, seed=1000)
+    )
+    returned = warp_of_sitk(result.moving_to_fixed).map(warp_of_sitk(result.fixed_to_moving).map(trial.points.copy()))
+    round_trip = np.linalg.norm(returned - trial.points, axis=1).max() / trial.fixed.grid.spacing.min()
+    least = sitk.GetArrayFromImage(result.jacobian_determinant()).min()
+    return [trial.error(result.fixed_to_moving), seconds, float(least), float(round_trip)]
+
+
+def main() -> None:
+    peers.elastix(RIGID["blur_edges"].trial(0))  # loads ITK
+    header("Problem", "Before", "itk-hdmi", "Time (s)", "Least Jacobian", "Round trip (voxels)", "elastix", "Time (s)")
+    for name, make in DEFORMABLE.items():
+        trial = make(np.random.default_rng(1000))
+        before, own = trial.error(sitk.TranslationTransform(trial.fixed.grid.dimension)), ours(trial)
+        seconds, answer = timed(lambda trial=trial: peers.elastix(trial, ("rigid", "affine", "bspline")))
+        row(name, before, *own, float(np.linalg.norm(answer() - trial.targets, axis=1).mean()), seconds)
+
+
+if __name__ == "__main__":
+    main()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
-from measuring import best_times, header, row, run_parts
+from measuring import best_times, header, row, run_parts, timed
 from numpy.typing import NDArray
 from problems import load
 from scipy.ndimage import gaussian_filter
@@ -138,20 +138,18 @@ def elastix_step() -> None:
     fixed, moving = load("landsat/rgb_b321.png"), load("landsat/infrared_b754.png")
     measure = hdmi.measures.RenyiInformation(alpha=0.99, k=15)
     criterion = hdmi.Criterion(fixed, moving, features=hdmi.features.Intensity(), measure=measure, samples=2000)
-    header("α-MI step, fresh samples", "Ours (ms)", "elastix (ms)", "Ratio")
+    header("α-MI", "elastix's step (ms)", "value_and_gradient (ms)", "Ratio", "With fresh samples (ms)", "Ratio")
     for name, transform in [
         ("EulerTransform", sitk.Euler2DTransform(fixed.grid.center.tolist())),
         ("BSplineTransform", sitk.BSplineTransformInitializer(fixed.to_sitk(), [22, 22])),
     ]:
         theirs = float(np.median(_elastix_log(fixed.pixels, moving.pixels, Transform=[name])[1:, -1]))
 
-        def steps(transform: sitk.Transform = transform) -> None:
-            for _ in range(20):
-                criterion.resample()
-                criterion.value_and_gradient(transform)
+        def step(fresh: bool, transform: sitk.Transform = transform) -> float:
+            return timed(lambda: (fresh and criterion.resample(), criterion.value_and_gradient(transform)))[0]
 
-        ours = 50 * best_times([steps])[0]
-        row(name, ours, theirs, theirs / ours)
+        kept, fresh = (1000 * float(np.median([step(fresh) for _ in range(100)])) for fresh in (False, True))
+        row(name, theirs, kept, theirs / kept, fresh, theirs / fresh)
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ def _mattes_method(trial: Trial, shrink_factors: list[int], samples: int, steps:
     method.SetMetricSamplingPercentagePerLevel(shares, 1)
     method.SetShrinkFactorsPerLevel(shrink_factors)
     method.SetSmoothingSigmasPerLevel([(factor > 1) * factor * grid.spacing.min() / 2 for factor in shrink_factors])
-    method.SetOptimizerAsRegularStepGradientDescent(2.0, 1e-3, steps, 0.7, 1e-8)
+    method.SetOptimizerAsRegularStepGradientDescent(1.0, 1e-3, steps, 0.85, 1e-8, method.Once)
     method.SetOptimizerScalesFromPhysicalShift()
     if trial.fixed_mask is not None:
         method.SetMetricFixedMask(trial.fixed_mask.to_sitk())
@@ -44,7 +44,7 @@ def _centred(fixed: sitk.Image, moving: sitk.Image) -> sitk.Transform:
 def mattes(trial: Trial, start: sitk.Transform | None = None) -> Answer:
     """SimpleITK's: a centred start, up to four levels, 32 bins, 10,000 samples and regular-step descent."""
     fixed, moving = grey(trial.fixed), grey(trial.moving)
-    factors = [factor for factor in (8, 4, 2, 1) if factor == 1 or trial.fixed.grid.size.min() >= 8 * factor]
+    factors = [factor for factor in (8, 4, 2, 1) if factor == 1 or trial.fixed.grid.size.max() >= 12 * factor]
     method = _mattes_method(trial, factors, 10_000, 200)
     method.SetInitialTransform(start or _centred(fixed, moving))
     found = method.Execute(fixed, moving)

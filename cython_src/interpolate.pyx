@@ -74,6 +74,9 @@ cdef inline void read_linear(const Geometry* geometry, const floating* pixel, co
         pixel += cell * geometry.stride[axis]
     for channel in range(geometry.channels):
         for axis in range(4):  # the cell's four edges along x
+            if axis >= 2 and not step[2]:  # in one slice, the far two are the near two
+                change_x[axis], along_x[axis] = change_x[axis - 2], along_x[axis - 2]
+                continue
             cell = channel + (axis & 1) * step[1] + (axis >> 1) * step[2]
             change_x[axis] = <double> pixel[cell + step[0]] - pixel[cell]
             along_x[axis] = pixel[cell] + t[0] * change_x[axis]

@@ -69,7 +69,7 @@ def _graph_entropy(points: Array, alpha: float, method: str, settings: Settings)
         lengths = KDTree(points, norm=settings.norm).minimum_spanning_tree().lengths
     else:
         lengths = settings.nearest(points).distances
-    return formulas.graph_entropy(settings.log_lengths(lengths), points.shape[1], len(points), alpha)[0]
+    return formulas.graph_entropy(np.log(settings.lengths(lengths)), points.shape[1], len(points), alpha)[0]
 
 
 @lru_cache(256)

@@ -61,8 +61,8 @@ def graph_entropy(log_lengths: Array, dimension: int, count: int, alpha: float) 
 def graph_information(
     joint: Array, marginals: Sequence[Array], dimension: int, alpha: float
 ) -> tuple[float, list[Array]]:
-    """Staring's Rényi information, from log edge lengths. `dimension` is the joint one, whose slopes come first."""
-    lengths = [np.exp(part) for part in (joint, *marginals)]
+    """Staring's Rényi information, from plain edge lengths. `dimension` is the joint one, whose slopes come first."""
+    lengths = [joint, *marginals]
     sums = [np.einsum("ij->i", part)[:, None] for part in lengths]
     weights = [1.0] + [-1 / len(marginals)] * len(marginals)
     log_ratios = np.sum([weight * np.log(part) for weight, part in zip(weights, sums, strict=True)], axis=0)

@@ -91,7 +91,7 @@ def renyi_information(
         spaces = [np.hstack(parts), *parts]
         if method == "calibrated":
             return -settings.entropy_sum(list(map(settings.log_volumes, spaces)), [1] + [-1] * len(parts), alpha)
-        joint, *marginals = [settings.log_lengths(settings.nearest(points).distances) for points in spaces]
+        joint, *marginals = [settings.lengths(settings.nearest(points).distances) for points in spaces]
         return formulas.graph_information(joint, marginals, spaces[0].shape[1], alpha)[0]
 
     parts = [part for part in _scaled(variables, settings) if part.size]

@@ -79,8 +79,8 @@ class Settings:
             groups = [np.array_split(a[orders[0 if paired else n]], count) for n, a in enumerate(arrays)]
             return float(np.mean([estimate(*batch) for batch in zip(*groups, strict=True)]))
 
-    def log_lengths(self, distances: Array) -> Array:
-        return np.log(np.maximum(distances, self.accuracy or np.finfo(float).tiny))
+    def lengths(self, distances: Array) -> Array:
+        return np.maximum(distances, self.accuracy or np.finfo(float).tiny)
 
     def nearest(self, points: Array) -> Neighbors:
         return all_nearest(points, self.k, norm=self.norm, device=self.device)
@@ -92,7 +92,7 @@ class Settings:
         else:
             found, population = nearest_among(among, points, self.k, self.norm, self.device), len(among)
         radii = found.distances[:, -1:]
-        volumes = formulas.log_volumes(self.log_lengths(radii), points.shape[1], population, self.norm)
+        volumes = formulas.log_volumes(np.log(self.lengths(radii)), points.shape[1], population, self.norm)
         if self.accuracy is not None:  # copies of a point share one ball
             volumes -= (radii < self.accuracy) * np.log(np.maximum(found.multiplicities[:, None] / self.k, 1))
         return volumes

@@ -31,7 +31,10 @@ class Graph:
         self.squared = np.full(ends.shape, self.dimension * accuracy**2 + 1e-200)
         for number in numbers:
             edges.add_squared_lengths(variables[number], self.starts, ends, self.squared)
-        self.log_lengths = 0.5 * np.log(self.squared)
+
+    @property
+    def log_lengths(self) -> Array:
+        return 0.5 * np.log(self.squared)
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ class RenyiInformation(Measure):
         graphs = self.graphs(variables)
         if self.method == "calibrated":
             return entropy_sum(graphs, [1] + [-1] * len(variables), self.alpha) * -1
-        joint, *marginals = [graph.log_lengths for graph in graphs]
+        joint, *marginals = [np.sqrt(graph.squared) for graph in graphs]
         value, slopes = formulas.graph_information(joint, marginals, graphs[0].dimension, self.alpha)
         return Score(value, list(zip(graphs, slopes, strict=True)))
 

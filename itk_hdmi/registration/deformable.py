@@ -23,7 +23,7 @@ _VOXELS_PER_CELL = 12  # a mesh is fitted at the scale where a cell has so many,
 _FEWEST_VOXELS_PER_CELL = 5
 _CELLS_ACROSS = {2: 20, 3: 32}  # the most that the default gives a side
 _BENDING = 0.03
-_P = 3
+_STIFFENING = 3.5  # a power of how much finer a mesh is than that; such a mesh would fit the noise
 _COARSE = Schedule(0.3, 50, decay=0.4, batches=4)
 _FINE = Schedule(0.2, 100, decay=0.25, batch_size=1024, batches=4)
 
@@ -87,7 +87,10 @@ class Mesh:
         axes = unit_axes(objective.frame)
         cells = max(objective.volume / np.sort(grid.spacing)[-len(axes) :].prod(), 1)
         weight = (
-            _BENDING * self.stiffness / (cells * voxel**2) * max(_VOXELS_PER_CELL * voxel / grid.spacing.min(), 1) ** _P
+            _BENDING
+            * self.stiffness
+            / (cells * voxel**2)
+            * max(_VOXELS_PER_CELL * voxel / grid.spacing.min(), 1) ** _STIFFENING
         )
         ticks = iter(np.linspace(0, 1, schedule.most_steps))
 

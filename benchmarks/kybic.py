@@ -42,9 +42,7 @@ def bias_and_variance() -> None:
     figure.savefig(FIGURES / "bias.png")
 
 
-def _profiles(
-    fixed: hdmi.Image, moving: hdmi.Image, name: str, features: hdmi.features.Feature, show_images: bool
-) -> None:
+def _profiles(fixed: hdmi.Image, moving: hdmi.Image, name: str, features: hdmi.features.Feature) -> None:
     rng, warps = (
         np.random.default_rng(0),
         [sitk.Euler2DTransform(fixed.grid.center.tolist(), a) for a in np.radians(ANGLES)],
@@ -68,12 +66,8 @@ def _profiles(
         ),
         name: of_features,
     }
-    figure = new_figure(12 if show_images else 10, 2.9)
-    panels = figure.subplots(1, 3 + 2 * show_images)
-    for axes, image, title in zip(panels[: 2 * show_images], greys, ("Fixed", "Moving"), strict=False):
-        axes.imshow(sitk.GetArrayFromImage(image), cmap="gray")
-        axes.set(title=title, xticks=[], yticks=[])
-    for axes, (title, curve) in zip(panels[-3:], curves.items(), strict=True):
+    figure = new_figure(10, 2.9)
+    for axes, (title, curve) in zip(figure.subplots(1, 3), curves.items(), strict=True):
         values = np.array([curve(rng.integers(50, 462, (4000, 2))) for _ in range(REPEATS)])
         axes.errorbar(ANGLES, values.mean(axis=0), values.std(axis=0, ddof=1), elinewidth=0.6)
         axes.set(title=title, xlabel="Rotation (degrees)")
@@ -81,11 +75,11 @@ def _profiles(
 
 
 def colour() -> None:
-    _profiles(*recoloured(np.random.default_rng(0)), "CoMI", hdmi.features.Intensity(), show_images=False)
+    _profiles(*recoloured(np.random.default_rng(0)), "CoMI", hdmi.features.Intensity())
 
 
 def neighbourhood() -> None:
-    _profiles(*blur_and_edges(), "NbMI (h = 2)", hdmi.features.Neighborhood(2, 1, "none"), show_images=True)
+    _profiles(*blur_and_edges(), "NbMI (h = 2)", hdmi.features.Neighborhood(2, 1, "none"))
 
 
 def before_and_after() -> None:

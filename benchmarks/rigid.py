@@ -22,7 +22,7 @@ def theirs(peer: str, problem: RigidProblem, seed: int) -> tuple[float, float]:
     trial = problem.trial(seed)
     try:
         seconds, answer = timed(lambda: PEERS[peer](trial))
-    except RuntimeError:  # it lost the overlap
+    except RuntimeError:  # it gave up, as when it loses the overlap
         return np.inf, np.nan
     return float(np.linalg.norm(answer() - trial.targets, axis=1).mean()), seconds
 
@@ -30,12 +30,9 @@ def theirs(peer: str, problem: RigidProblem, seed: int) -> tuple[float, float]:
 def summary(outcomes: list[tuple], tolerance: float) -> str:
     """Trials solved, the median error of those, and the median time."""
     errors, seconds = np.transpose(outcomes)[:2]
-    solved = errors[errors < tolerance]
-    return (
-        f"{len(solved)}/{len(errors)}, "
-        + (f"{np.median(solved):.2f}, " if len(solved) else "")
-        + f"{np.nanmedian(seconds):.2f} s"
-    )
+    solved, finished = errors[errors < tolerance], seconds[np.isfinite(seconds)]
+    error = f"{np.median(solved):.2f}, " if len(solved) else ""
+    return f"{len(solved)}/{len(errors)}, {error}" + (f"{np.median(finished):.2f} s" if len(finished) else "errors")
 
 
 def compare(problems: dict[str, RigidProblem], seeds: range, peer_trials: int) -> None:

@@ -221,3 +221,10 @@ def test_dicom_folders_that_are_no_single_whole_series(data, tmp_path):
             hdmi.read_image(folder)
     uid = sitk.ImageSeriesReader.GetGDCMSeriesIDs(str(data / "dicom/STS_002_PET"))[0]
     assert hdmi.read_image(tmp_path / "two", series=uid).grid.size.tolist() == [30, 27, 48]
+
+
+def test_a_truncated_transform_is_refused(tmp_path):
+    sitk.WriteTransform(sitk.Euler2DTransform([3, 4], 0.2, [5, 6]), path := tmp_path / "a.tfm")
+    path.write_text(path.read_text().partition("FixedParameters")[0])
+    with pytest.raises(hdmi.InputError, match="truncated"):
+        hdmi.register(GREY, GREY, initial=path)

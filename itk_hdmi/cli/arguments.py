@@ -113,7 +113,7 @@ def _add_start(parser: ArgumentParser) -> None:
 
 
 def _add_criterion(parser: ArgumentParser) -> None:
-    parser.add_argument("--features", choices=list(FEATURES), default="neighborhood", help="(default: neighborhood)")
+    parser.add_argument("--features", choices=list(FEATURES), help="(default: neighborhoods)")
     parser.add_argument("--measure", choices=list(MEASURES), default="mi", help="(default: mi)")
     _add_running(parser)
 

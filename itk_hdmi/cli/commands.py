@@ -130,7 +130,7 @@ def profile(arguments: Namespace) -> int:
     criterion = Criterion(
         fixed,
         [arguments.moving, *arguments.moving_channel],
-        features=FEATURES[arguments.features],
+        features=FEATURES.get(arguments.features),
         measure=MEASURES[arguments.measure],
         **{key: getattr(arguments, key) for key in ("fixed_mask", "moving_mask", "seed", "threads")},
     )
@@ -146,7 +146,7 @@ def profile(arguments: Namespace) -> int:
 
 def _options(arguments: Namespace, *further: str) -> dict[str, Any]:
     names = ("transform", "grid_spacing", "stiffness", "seed", "threads", *further)
-    chosen = {"features": FEATURES[arguments.features], "measure": MEASURES[arguments.measure]}
+    chosen = {"features": FEATURES.get(arguments.features), "measure": MEASURES[arguments.measure]}
     return chosen | {name: getattr(arguments, name) for name in names}
 
 

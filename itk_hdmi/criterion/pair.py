@@ -1,6 +1,6 @@
 """Two images as the user gave them, checked and made ready to be compared at any scale."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -56,6 +56,10 @@ class Pair:
         frame_of(fixed.grid, [moving.grid], 1.0)  # refuses lines and slices before any slow work
         recipe = Recipe.create(features, measure, fixed.grid)
         return cls(Member.create(fixed, fixed_mask, "fixed"), Member.create(moving, moving_mask, "moving"), recipe)
+
+    def with_features(self, features: Feature) -> "Pair":
+        members = Member(self.fixed, self.pyramids[0]), Member(self.moving, self.pyramids[1])
+        return Pair(*members, replace(self.recipe, features=features))
 
     @property
     def slice_factor(self) -> float:

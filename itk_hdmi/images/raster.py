@@ -108,6 +108,7 @@ class Raster:
 
 
 Kernel = tuple[NDArray[np.float32], int]  # weights, and the factor by which to thin
+_SLAB_VALUES = 2**18
 
 
 def _gaussian(sigma: float, factor: int) -> Kernel:
@@ -119,14 +120,29 @@ def _gaussian(sigma: float, factor: int) -> Kernel:
 
 
 def _filtered(pixels: NDArray, kernels: list[Kernel]) -> NDArray[np.float32]:
-    pixels = np.ascontiguousarray(pixels, np.float32)
-    for axis, (weights, factor) in enumerate(kernels):
-        if len(weights) > 1 or factor > 1:
-            before, size, after = pixels.shape[:axis], pixels.shape[axis], pixels.shape[axis + 1 :]
-            source = pixels.reshape(int(np.prod(before)), size, -1)
-            pixels = np.empty((*before, size // factor, *after), np.float32)
-            filters.filter_axis(source, weights, factor, pixels.reshape(len(source), size // factor, -1))
-    return pixels
+    """After the first axis, a slab at a time, so that no second image of the full size is needed."""
+    source = np.ascontiguousarray(pixels, np.float32)
+    first = _filtered_along(source, 0, *kernels[0])
+    shape = len(first), *(size // factor for size, (_, factor) in zip(first.shape[1:], kernels[1:], strict=False))
+    is_spare = first is not source and shape == first.shape[:-1]
+    result = first if is_spare else np.empty((*shape, first.shape[-1]), np.float32)
+    thickness = max(1, _SLAB_VALUES // first[0].size)
+    for start in range(0, len(first), thickness):
+        slab = first[start : start + thickness]
+        for axis, kernel in enumerate(kernels[1:], 1):
+            slab = _filtered_along(slab, axis, *kernel)
+        result[start : start + thickness] = slab
+    return result
+
+
+def _filtered_along(pixels: NDArray[np.float32], axis: int, weights: NDArray, factor: int) -> NDArray[np.float32]:
+    if len(weights) == 1 and factor == 1:
+        return pixels
+    before, size, after = pixels.shape[:axis], pixels.shape[axis], pixels.shape[axis + 1 :]
+    source = pixels.reshape(int(np.prod(before)), size, -1)
+    result = np.empty((*before, size // factor, *after), np.float32)
+    filters.filter_axis(source, weights, factor, result.reshape(len(source), size // factor, -1))
+    return result
 
 
 def _filtered_around_gaps(pixels: NDArray, present: NDArray[np.bool_], kernels: list[Kernel]) -> NDArray[np.float32]:

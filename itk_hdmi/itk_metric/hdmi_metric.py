@@ -41,12 +41,16 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
     """
 
     def __init__(self) -> None:
-        self._host: Any = self
         self._choices = Choices(DEFAULT_FEATURES, DEFAULT_MEASURE)
         self._level: Level | None = None
         self._level_time: tuple[int, ...] = ()
         self._bins: int | None = None
         self._voxels = [np.inf]  # the voxel sizes of the pyramid so far
+
+    @property
+    def _host(self) -> Any:
+        """This object, as ITK's class, whose methods it gets only once it has its image types."""
+        return self
 
     def SetFeatures(self, features: Feature) -> None:
         require_choices(features, None)

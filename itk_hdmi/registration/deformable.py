@@ -1,7 +1,7 @@
 """B-spline registration, coarse to fine, ahead of a linear transform that is already found."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -23,6 +23,7 @@ _VOXELS_PER_CELL = 12  # a mesh is fitted at the scale where a cell has so many,
 _FEWEST_VOXELS_PER_CELL = 5
 _CELLS_ACROSS = {2: 20, 3: 32}  # the most that the default gives a side
 _BENDING = 0.03
+_USUAL_PROMINENCE = 25
 _STIFFENING = 3.5  # a power of how much finer a mesh is than that; such a mesh would fit the noise
 _COARSE = Schedule(0.3, 50, decay=0.4, batches=4)
 _FINE = Schedule(0.2, 100, decay=0.25, batch_size=1024, batches=4)
@@ -63,8 +64,13 @@ class Mesh:
             )
         count = 1 + max(0, int(np.log2(side / spacings.min() / 1.5)))
         sizes = [spacings.min() * 2**up / _VOXELS_PER_CELL for up in reversed(range(count))]
-        sizes = np.clip(sizes, voxels[-1], voxels[0]).tolist()
+        # A size just above the finest would cost a second copy of the images at full size, and show nothing new.
+        sizes = [min(float(size), voxels[0]) if size > 1.4 * voxels[-1] else voxels[-1] for size in sizes]
         return cls(knot_grids(image, spacings, count), sizes, require_positive("stiffness", stiffness))
+
+    def for_a_match_of(self, prominence: float) -> "Mesh":
+        """The weaker the evidence, the less it may bend."""
+        return replace(self, stiffness=self.stiffness * float(np.clip(_USUAL_PROMINENCE / prominence, 0.7, 3)))
 
     def fit(
         self, objective_at: Callable[[float, Schedule], Objective], count: int, progress: Progress

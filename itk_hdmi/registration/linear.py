@@ -20,7 +20,7 @@ APPROACH = Schedule(0.25, 60, tolerance=0.25, fewest_steps=12, batch_size=384, b
 SETTLE = Schedule(0.12, 120, tolerance=0.025, fewest_steps=60, batches=2)
 _SETTLE_A_HARD_PAIR = replace(SETTLE, most_steps=240, batch_size=1024)  # larger batches have less bias
 _RUNNERS = 4
-_SIZED = ("similarity", "affine")
+SIZED = ("similarity", "affine")
 _CLOSE_BEHIND = 0.6  # of the leader's score
 _CLEAR_LEAD = 0.05  # a few times the noise of a score
 _FAINTEST_SCORE = 0.03  # a level that shows less has only noise to add
@@ -43,7 +43,7 @@ class Plan:
 class LinearRegistration:
     def __init__(self, pair: Pair, plan: Plan, rng: np.random.Generator) -> None:
         self._pair, self._plan, self._rng = pair, plan, rng
-        self.outer = None if isinstance(plan.initial, Affine) else plan.initial
+        self._outer = None if isinstance(plan.initial, Affine) else plan.initial
         self._given = Pose(plan.initial.matrix if isinstance(plan.initial, Affine) else np.eye(pair.dimension + 1))
 
     def run(self, progress: Progress) -> tuple[Pose, Verdict]:
@@ -53,7 +53,7 @@ class LinearRegistration:
         usual = Range(turn, overhang=0.15, zoom=1.0, effort=4 if any_rotation else 1)
         pose, verdict = self._attempt(usual if self._plan.search else None, progress)
         if self._plan.search and self._plan.widen and not verdict.reliable:
-            zoom = 1.4 if kind in _SIZED else 1.0
+            zoom = 1.4 if kind in SIZED else 1.0
             wide = Range(min(turn * 4 / 3, np.pi), overhang=0.45, zoom=zoom, effort=usual.effort + 4)
             return self._attempt(wide, progress, pose)
         return pose, verdict
@@ -113,7 +113,7 @@ class LinearRegistration:
             poses = level.best_distinct(climbed, 2)
         else:
             poses = search(level, starts, extent, self._rng)[: _RUNNERS + extent.effort - 1]
-        if self._plan.kind not in _SIZED:
+        if self._plan.kind not in SIZED:
             return poses
         level = self._level(self._pair.voxels[0], "similarity", 4000, None)
         return self._better_sizes(level, level.scored(poses, _RACE.batch_size, 4), [0.8, 0.9, 1.12, 1.25])[:1] + poses
@@ -123,7 +123,7 @@ class LinearRegistration:
 
         A wrong size matches in part, as one rim of a skull does another, and would hold a climb.
         """
-        if self._plan.kind not in _SIZED:
+        if self._plan.kind not in SIZED:
             return []
         leader = max(poses, key=lambda pose: pose.score)
         starts = [replace(leader, matrix=level.motions.zoomed(leader.matrix, factor)) for factor in factors]
@@ -142,10 +142,10 @@ class LinearRegistration:
         fixed, moving = (pyramid.original for pyramid in self._pair.pyramids)
         if around is not None:
             warp = Affine(around.matrix)
-            pool = comparison.draw(count, self._rng, warp if self.outer is None else Chain([warp, self.outer]))
+            pool = comparison.draw(count, self._rng, warp if self._outer is None else Chain([warp, self._outer]))
             if len(pool) >= count / 10:
-                return Level(comparison, voxel, pool, Motions(kind, pool.centres, comparison.fixed.frame), self.outer)
+                return Level(comparison, voxel, pool, Motions(kind, pool.centres, comparison.fixed.frame), self._outer)
         surplus = float(np.clip(fixed.volume / moving.volume, 1, 50))
         pool = comparison.draw(int(min(count, 4000) * surplus), self._rng)
         comparison.require_samples(pool)
-        return Level(comparison, voxel, pool, Motions(kind, pool.centres, comparison.fixed.frame), self.outer, surplus)
+        return Level(comparison, voxel, pool, Motions(kind, pool.centres, comparison.fixed.frame), self._outer, surplus)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from ..criterion.comparison import Recipe
 from ..criterion.pair import Pair
 from ..errors import InputError, require_count
-from ..features import Feature
+from ..features import Feature, Neighborhood
 from ..images.sources import ImageSource
 from ..measures import Measure
 from ..parallel import using_threads
@@ -16,12 +16,17 @@ from ..transforms.sources import as_sitk_transform
 from ..transforms.warps import Affine, Chain, Warp, flattened
 from ..transforms.with_sitk import composite, sitk_of_matrix, sitk_of_warp, warp_of_sitk
 from .deformable import Mesh, deform
-from .linear import LinearRegistration, Plan
+from .linear import SIZED, LinearRegistration, Plan
 from .motions import LINEAR_KINDS
 from .progress import Listener, reporting
 from .result import Result
 
 TRANSFORMS = (*LINEAR_KINDS, "bspline")
+
+# Unit contrast magnifies the noise of faint texture, as in stained tissue. A rigid transform bears that, but one with
+# more freedom wanders. So where its match is weak, and the user chose no features, mean-free patches get a try.
+_FOR_A_WEAK_MATCH = Neighborhood(normalize="mean")
+_WEAK, _CLEARLY_BETTER = 8, 1.3
 
 
 def register(
@@ -68,15 +73,25 @@ def register(
         mesh = Mesh.plan(pair.fixed.grid, pair.voxels, grid_spacing, stiffness) if transform == "bspline" else None
 
         kind = "affine" if mesh else transform
-        linear = LinearRegistration(pair, Plan(kind, start, search, any_rotation, settle=mesh is None), rng)
-        pose, verdict = linear.run(report.part(0, 0.25 if mesh else 1))
-        outer = [] if linear.outer is None else [linear.outer]
+        plan, linear_part = (
+            Plan(kind, start, search, any_rotation, settle=mesh is None),
+            report.part(0, 0.25 if mesh else 1),
+        )
+        pose, verdict = LinearRegistration(pair, plan, rng).run(linear_part)
+        if features is None and kind in SIZED and verdict.prominence < _WEAK:
+            other = pair.with_features(_FOR_A_WEAK_MATCH)
+            other_pose, other_verdict = LinearRegistration(other, plan, rng).run(linear_part)
+            if other_verdict.prominence > _CLEARLY_BETTER * verdict.prominence:
+                pair, pose, verdict = other, other_pose, other_verdict
+        outer = [] if isinstance(start, Affine | None) else [start]
         parts = [sitk_of_warp(warp, pair.dimension) for warp in outer]
         parts.append(sitk_of_matrix(pose.matrix, pair.fixed.grid.center, kind))
         history = pose.history
         if mesh:
             following: Warp = Chain([Affine(pose.matrix), *outer])
-            spline, stages = deform(pair, mesh, flattened(following), rng, report.part(0.25, 1))
+            spline, stages = deform(
+                pair, mesh.for_a_match_of(verdict.prominence), flattened(following), rng, report.part(0.25, 1)
+            )
             parts.append(sitk_of_warp(spline, pair.dimension))
             history = (*history, *stages)
         report(1, "done")

@@ -24,6 +24,9 @@ def as_sitk_transform(source: Any, dimension: int) -> sitk.Transform:
 def read_transform(path: Path) -> sitk.Transform:
     if not path.is_file():
         raise InputError(f"The transform {path} does not exist. Check the path.")
+    text = path.read_bytes() if path.suffix in (".tfm", ".txt") else b""
+    if b"Transform:" in text and b"FixedParameters:" not in text.rpartition(b"Transform:")[2]:
+        raise InputError(f"The transform {path} is truncated. Pass a whole one.")  # ITK would read it as the identity
     try:
         return sitk.ReadTransform(str(path))
     except RuntimeError as error:

@@ -215,11 +215,12 @@ def test_vector_images_with_missing_pixels():
     )
 
 
-@pytest.mark.parametrize(
-    "measure", [m for m in hdmi.measures.__all__ if m not in ("Measure", "RegionalMutualInformation")]
-)
+MEASURES = [getattr(hdmi.measures, name)() for name in hdmi.measures.__all__ if not name.startswith(("Mea", "Reg"))]
+
+
+@pytest.mark.parametrize("measure", [*MEASURES, hdmi.measures.RegionalMutualInformation(np.tri(128))], ids=repr)
 def test_every_measure(shifted, measure):
-    method = new_method(measure=getattr(hdmi.measures, measure)(), numberOfSamples=2000)
+    method = new_method(measure=measure, numberOfSamples=2000)
     method.SetShrinkFactorsPerLevel([2, 1])
     method.SetSmoothingSigmasPerLevel([1, 0])
     assert error(method.Execute(*shifted), SHIFT) < 0.5

@@ -61,7 +61,7 @@ def figure() -> None:
             axes.semilogx(seconds, np.abs(dimension * means + offset), marker="o", label=name)
         axes.set(title=f"d = {dimension}", xlabel="Time (s)", ylabel="Entropy error (nats)")
         axes.tick_params(which="minor", labelbottom=False)
-    picture.axes[0].legend(frameon=False)
+    picture.legend(*picture.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
     picture.savefig(FIGURES / "visits.png")
 
 

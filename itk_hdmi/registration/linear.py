@@ -46,16 +46,16 @@ class LinearRegistration:
         self._outer = None if isinstance(plan.initial, Affine) else plan.initial
         self._given = Pose(plan.initial.matrix if isinstance(plan.initial, Affine) else np.eye(pair.dimension + 1))
 
-    def run(self, progress: Progress) -> tuple[Pose, Verdict]:
-        """If nothing stands out after the usual search, a wider and denser one follows."""
+    def run(self, progress: Progress, *known: Pose) -> tuple[Pose, Verdict]:
+        """If nothing stands out after the usual search, a wider and denser one follows. `known` poses race too."""
         kind, any_rotation = self._plan.kind, self._plan.any_rotation
         turn = 0.0 if kind == "translation" else np.pi if any_rotation else np.pi / 4
         usual = Range(turn, overhang=0.15, zoom=1.0, effort=4 if any_rotation else 1)
-        pose, verdict = self._attempt(usual if self._plan.search else None, progress)
+        pose, verdict = self._attempt(usual if self._plan.search else None, progress, *known)
         if self._plan.search and self._plan.widen and not verdict.reliable:
             zoom = 1.4 if kind in SIZED else 1.0
             wide = Range(min(turn * 4 / 3, np.pi), overhang=0.45, zoom=zoom, effort=usual.effort + 4)
-            return self._attempt(wide, progress, pose)
+            return self._attempt(wide, progress, pose, *known)
         return pose, verdict
 
     def judge(self, pose: Pose, rivals: list[Pose]) -> Verdict:

@@ -1,5 +1,6 @@
 """The one call."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ TRANSFORMS = (*LINEAR_KINDS, "bspline")
 # Unit contrast magnifies the noise of faint texture, as in stained tissue. A rigid transform bears that, but one with
 # more freedom wanders. So where its match is weak, and the user chose no features, mean-free patches get a try.
 _FOR_A_WEAK_MATCH = Neighborhood(normalize="mean")
-_WEAK, _CLEARLY_BETTER = 8, 1.3
+_WEAK = 8
 
 
 def register(
@@ -80,8 +81,10 @@ def register(
         pose, verdict = LinearRegistration(pair, plan, rng).run(linear_part)
         if features is None and kind in SIZED and verdict.prominence < _WEAK:
             other = pair.with_features(_FOR_A_WEAK_MATCH)
-            other_pose, other_verdict = LinearRegistration(other, plan, rng).run(linear_part)
-            if other_verdict.prominence > _CLEARLY_BETTER * verdict.prominence:
+            other_pose, other_verdict = LinearRegistration(other, replace(plan, settle=True), rng).run(
+                linear_part, pose
+            )
+            if other_verdict.prominence > verdict.prominence:
                 pair, pose, verdict = other, other_pose, other_verdict
         outer = [] if isinstance(start, Affine | None) else [start]
         parts = [sitk_of_warp(warp, pair.dimension) for warp in outer]

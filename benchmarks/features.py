@@ -7,7 +7,7 @@ from problems import RIGID
 import itk_hdmi as hdmi
 from itk_hdmi.cli.choices import FEATURES
 
-PROBLEMS = ("t1_t2_shaded", "us_flair", "rgb_infrared", "blur_edges")
+PROBLEMS = ("t1_t2_shaded", "flair_t1_clinical", "rgb_infrared", "blur_edges")
 SEEDS = range(1000, 1003)
 
 

@@ -28,7 +28,8 @@ from itk_hdmi.transforms.warps import Spline
     ],
 )
 def test_known_motion_is_recovered(kind, truth):
-    fixed, moving = heads(truth)
+    fixed, moving = heads(truth) if truth.GetDimension() == 2 else phantom.pair(truth)
+    fixed, moving = (sitk.Cast(image, sitk.sitkFloat32) for image in (fixed, moving))
     result = hdmi.register(fixed, moving, kind)
     assert type(result.fixed_to_moving) is type(truth) and result.reliable
     assert error(result.fixed_to_moving, truth) < 0.2 * fixed.GetSpacing()[0]
@@ -101,7 +102,7 @@ def test_bspline(dimension, tmp_path):
 def test_meshes_refine_exactly_bend_consistently_and_unfold():
     image = Grid.create([30, 41, 25], [1, 0.8, 2])
     coarse, fine = knot_grids(image, np.array([7.0]), 2)
-    knots, points = np.random.default_rng(0).normal(0, 9, (*coarse.shape, 3)), image.points()[::7].copy()
+    knots, points = np.random.default_rng(0).normal(0, 30, (*coarse.shape, 3)), image.points()[::7].copy()
     spline = Spline(refined(knots, fine), fine)
     np.testing.assert_allclose(spline.map(points), Spline(knots, coarse).map(points), atol=1e-9)
     assert_slope(lambda knots: bending(knots, coarse)[0], knots, bending(knots, coarse)[1], step=1e-4)

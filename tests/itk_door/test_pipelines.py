@@ -41,14 +41,7 @@ def descent(template, **keywords):
     )
 
 
-def multi_start(metric):
-    optimizer = itk.MultiStartOptimizerv4Template[D].New(LocalOptimizer=regular_step(metric, 20))
-    optimizer.SetParametersList([itk_array(start) for start in ([-30, 30], [0, 0])])
-    return optimizer
-
-
 OPTIMIZERS = {
-    "MultiStart": multi_start,
     "RegularStep": regular_step,
     "GradientDescent": lambda metric: itk.GradientDescentOptimizerv4Template[D].New(
         LearningRate=0.4, NumberOfIterations=80

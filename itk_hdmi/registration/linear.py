@@ -75,8 +75,10 @@ class LinearRegistration:
             level = self._level(voxel, self._plan.kind, 4000, poses[0] if len(poses) == 1 else None)
             raced = level.climb_all(poses, _RACE if len(poses) > 1 else APPROACH, 4, self._rng)
             raced += self._better_sizes(level, raced, np.exp(np.array([-2, 2]) * voxel / level.motions.radius))
-            # The given pose enters afresh at every level, so that a coarse level cannot lose what was aligned.
-            raced = level.best_distinct(raced + level.scored([self._given], _RACE.batch_size, 4), len(raced) + 1)
+            # The given pose enters afresh at every level, so that a coarse level cannot lose what was aligned. On a
+            # second try it has had its chance, and could only win by the noise of a faint level.
+            raced += level.scored([] if known else [self._given], _RACE.batch_size, 4)
+            raced = level.best_distinct(raced, len(raced))
             if raced[0].score < _FAINTEST_SCORE:
                 break
             poses = [pose for pose in raced if pose.score >= _CLOSE_BEHIND * raced[0].score]

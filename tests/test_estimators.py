@@ -218,3 +218,22 @@ def test_the_graph_form_is_starings_formula():
 def test_bad_input(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("outlier", [1e8, -9.97e36])
+@pytest.mark.parametrize("rows", [[0], [7, 9], list(range(100, 200))])
+def test_outliers_do_not_swamp_the_rest(outlier, rows):
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 2000))
+    y, spoilt = x + noise, x.copy()
+    spoilt[rows] = outlier
+    truth = np.log(2) / 2 * (1 - len(rows) / 2000)
+    for method in ["ksg", "ksg2"] + ["entropies"] * (len(rows) < 4):  # a value with k copies has no density
+        assert est.mutual_information(spoilt, y, method=method) == pytest.approx(truth, abs=0.06)
+    assert est.mutual_information(spoilt.round(1), y) == pytest.approx(truth, abs=0.06)
+    assert est.normalized_mutual_information(spoilt, y) == pytest.approx(
+        est.normalized_mutual_information(x, y), abs=0.01
+    )
+    if len(rows) == 1:
+        assert est.entropy(spoilt) == pytest.approx(np.log(2 * np.pi * np.e) / 2, abs=0.06)
+        assert est.divergence(spoilt, noise + 1) == pytest.approx(0.5, abs=0.1)

@@ -11,7 +11,7 @@ from ..errors import InputError, require_positive
 from . import baselines, formulas, kraskov
 from .entropies import joint_entropy, shannon_entropy
 from .formulas import Array
-from .samples import as_variables, dithered, quantization_steps, spreads
+from .samples import as_variables, dithered, quantization_steps, spreads, without_gulfs
 from .settings import Options, Settings, require_method
 
 _REFUSALS = {"ksg": ("norm", "accuracy", "bins"), "entropies": ("bins",), **baselines.REFUSALS}
@@ -139,9 +139,10 @@ def _entropies_at_accuracy(variables: Sequence[ArrayLike], settings: Settings) -
     cells = []
     for samples in _several(variables):
         if samples.size:
+            samples = without_gulfs(samples) if settings.accuracy is None else samples
             default = np.maximum(_DEFAULT_ACCURACY * spreads(samples), quantization_steps(samples))
             steps = default if settings.accuracy is None else require_positive("accuracy", settings.accuracy)
-            rounded = np.rint((samples - samples.min(axis=0)) / steps)
+            rounded = np.rint((samples - np.quantile(samples, 0.5, axis=0, method="lower")) / steps)
             cells.append(dithered(rounded, np.ones(samples.shape[1]), settings.rng))
     if not cells:
         raise InputError("Every variable is constant, so a ratio of their entropies is undefined.")

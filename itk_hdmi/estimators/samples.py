@@ -10,6 +10,9 @@ from ..errors import InputError
 from ..neighbors.points import as_points
 from .formulas import Array
 
+_ROUNDING = 16  # units in the last place, so that 0.1 * 3 and 0.3 are one value
+_GULF = 30  # times the width of a column's bulk
+
 
 def as_samples(values: ArrayLike, name: str = "samples") -> Array:
     """An (n, d) array of floats, from (n,) or (n, d)."""
@@ -29,16 +32,42 @@ def without_constants(samples: Array) -> Array:
     return samples[:, [column.min() < column.max() for column in samples.T]]
 
 
+def without_gulfs(samples: Array) -> Array:
+    """With outlying values moved up to the rest, whose scale and digits they would otherwise swamp.
+
+    Shifting the parts of a distribution that an empty gulf separates changes no entropy and no information.
+    """
+    result = samples.copy()
+    for column, closed in zip(samples.T, result.T, strict=True):
+        values = np.unique(column)
+        gaps = np.diff(values)
+        real = gaps[gaps > _ROUNDING * np.spacing(np.abs(values[1:]))]
+        width = len(real) * np.quantile(real, 0.5, method="lower") if len(real) else np.inf  # about the bulk's range
+        starts = np.flatnonzero(gaps > _GULF * width) + 1
+        if len(starts):
+            firsts, lasts = values[[0, *starts]], values[[*(starts - 1), -1]]
+            places = np.cumulative_sum((lasts - firsts)[:-1] + width, include_initial=True)
+            part = np.searchsorted(firsts, column, "right") - 1
+            closed[:] = (column - firsts[part]) + places[part]
+    return result
+
+
 def quantization_steps(samples: Array) -> Array:
-    """For each column, the smallest gap beside a repeated value, or 0 if no value repeats."""
+    """For each column, the smallest gap beside a repeated value, or 0 if no value repeats.
+
+    It is at most the median gap, since a repeated outlier says nothing of how the other values were rounded.
+    """
     steps = np.zeros(samples.shape[1])
     for axis, column in enumerate(samples.T):
         values = np.sort(column)
         gaps = np.diff(values)
-        is_gap = gaps > 16 * np.spacing(np.abs(values[1:]))  # 0.1 * 3 and 0.3 are one value
+        is_gap = gaps > _ROUNDING * np.spacing(np.abs(values[1:]))
         repeats = np.diff(np.flatnonzero(is_gap), prepend=-1, append=len(gaps)) > 1
         beside_a_repeat = gaps[is_gap][repeats[:-1] | repeats[1:]]
-        steps[axis] = beside_a_repeat.min() if len(beside_a_repeat) else 0 if is_gap.any() else gaps.max()
+        if len(beside_a_repeat):
+            steps[axis] = min(beside_a_repeat.min(), np.median(gaps[is_gap]))
+        elif not is_gap.any():
+            steps[axis] = gaps.max()
     return steps
 
 

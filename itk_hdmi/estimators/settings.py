@@ -14,7 +14,7 @@ from ..neighbors.search import nearest_among
 from ..parallel import using_threads
 from . import formulas
 from .formulas import Array
-from .samples import dithered, quantization_steps, spreads
+from .samples import dithered, quantization_steps, spreads, without_gulfs
 
 
 class Options(TypedDict, total=False):
@@ -62,6 +62,7 @@ class Settings:
         """Samples ready to be searched, and the entropy that their scaling took out."""
         if self.accuracy is not None or samples.size == 0:
             return samples, 0.0
+        samples = without_gulfs(samples)
         samples = dithered(samples, quantization_steps(samples), self.rng)
         scales = spreads(samples)
         return (samples - samples[0]) / scales, float(np.log(scales).sum())

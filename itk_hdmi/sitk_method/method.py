@@ -52,7 +52,20 @@ class ImageRegistrationMethod(sitk.ImageRegistrationMethod):
 
     def Execute(self, fixed: sitk.Image, moving: sitk.Image) -> sitk.Transform:
         self._run = None if self._script.metric is None else Run(self, self._script, fixed, moving)
-        return super().Execute(fixed, moving) if self._run is None else self._run.execute()
+        if self._run is None:
+            return super().Execute(fixed, moving)
+        try:
+            return self._run.execute()
+        finally:
+            self._share_transform()
+
+    def _share_transform(self) -> None:
+        """Updating a SimpleITK transform parts it from its copies, so the stock method must be given it again."""
+        script = self._script
+        if script.in_place and script.mesh_factors:
+            _Stock.SetInitialTransformAsBSpline(self, script.transform, True, script.mesh_factors)
+        elif script.in_place and script.transform is not None:
+            _Stock.SetInitialTransform(self, script.transform, True)
 
     def MetricEvaluate(self, fixed: sitk.Image, moving: sitk.Image) -> float:
         if self._script.metric is None:

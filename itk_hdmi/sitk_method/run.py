@@ -117,7 +117,6 @@ class Run:
         registration.SetInitialTransform(self._transform)
         registration.SetFixedInitialTransform(self._fixed_initial)
         registration.SetMovingInitialTransform(self._moving_initial)
-        registration.SetInitializeCenterOfLinearOutputTransform(False)
         registration.SetShrinkFactorsPerLevel([int(factor) for factor in script.shrink_factors])
         registration.SetSmoothingSigmasPerLevel([float(sigma) for sigma in script.sigmas])
         registration.SetMetricSamplingPercentagePerLevel(np.broadcast_to(self._percentages, levels).tolist())
@@ -183,8 +182,9 @@ class Run:
         if isinstance(result, sitk.DisplacementFieldTransform):
             result.SetDisplacementField(Image.from_itk(source.GetDisplacementField()).to_sitk())
             return
-        if source.GetNumberOfParameters() != result.GetNumberOfParameters():
-            result.SetFixedParameters(values_of(source.GetFixedParameters()).tolist())
+        fixed_parameters = tuple(values_of(source.GetFixedParameters()).tolist())
+        if fixed_parameters != result.GetFixedParameters():  # a finer mesh, or the moving initial transform's centre
+            result.SetFixedParameters(fixed_parameters)
         result.SetParameters(values_of(source.GetParameters()).tolist())
 
     def _is_exhaustive(self) -> bool:

@@ -281,3 +281,25 @@ def test_a_finished_method_is_freed(shifted):
     del method
     gc.collect()
     assert choices() is None
+
+
+def test_stock_stages_and_ours_take_turns_on_one_transform(shifted):
+    shift = sitk.TranslationTransform(2)
+    method = new_method(shift)
+    method.Execute(*shifted)
+    after_ours = shift.GetParameters()
+    method.SetMetricAsMattesMutualInformation()
+    method.SetOptimizerAsRegularStepGradientDescent(0.1, 0.01, 2)
+    found = method.Execute(*shifted)
+    assert found.GetParameters() == shift.GetParameters() != after_ours and error(shift, SHIFT) < 0.5
+
+
+@pytest.mark.parametrize("in_place", [True, False])
+@pytest.mark.parametrize("kind", [sitk.Euler2DTransform, sitk.Similarity2DTransform])
+def test_the_centre_is_inherited_as_in_simpleitk(shifted, kind, in_place):
+    method, start = new_method(), sitk.Euler2DTransform([20, -15], 0.05)
+    method.SetMovingInitialTransform(start)
+    method.SetInitialTransform(kind(), in_place)
+    method.SetOptimizerScalesFromPhysicalShift()
+    found = method.Execute(*shifted)
+    assert found.GetFixedParameters() == (20, -15) and error(sitk.CompositeTransform([start, found]), SHIFT) < 0.6

@@ -3,21 +3,22 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from . import estimators, features, measures, neighbors
-from .cohort import register_many
-from .criterion import Criterion
-from .errors import InputError, RegistrationError
-from .images.formats import read_image
-from .images.image import Image
-from .registration.group import register_group
-from .registration.pairwise import register
-from .registration.result import Result
 from .version import __version__
 
 if TYPE_CHECKING:
+    from . import estimators, features, measures, neighbors
+    from .cohort import register_many
+    from .criterion import Criterion
+    from .errors import InputError, RegistrationError
+    from .images.formats import read_image
+    from .images.image import Image
     from .itk_metric import HDMIImageToImageMetricv4, PythonImageToImageMetricv4  # noqa: F401
+    from .registration.group import register_group
+    from .registration.pairwise import register
+    from .registration.result import Result
     from .sitk_method import ImageRegistrationMethod  # noqa: F401
 
+# The names that import itk, which takes seconds, stay out of `import *`.
 __all__ = [
     "Criterion",
     "Image",
@@ -35,15 +36,31 @@ __all__ = [
     "register_many",
 ]
 
-# These import itk, which takes seconds, so they load at first use and stay out of `import *`.
-_NEEDING_ITK = {
+# Each name loads at its first use, so that the command is running, and answers Ctrl-C, before any library loads.
+_SUBPACKAGES = ("estimators", "features", "measures", "neighbors")
+_HOMES = {
+    "Criterion": ".criterion",
     "HDMIImageToImageMetricv4": ".itk_metric",
-    "PythonImageToImageMetricv4": ".itk_metric",
+    "Image": ".images.image",
     "ImageRegistrationMethod": ".sitk_method",
+    "InputError": ".errors",
+    "PythonImageToImageMetricv4": ".itk_metric",
+    "RegistrationError": ".errors",
+    "Result": ".registration.result",
+    "read_image": ".images.formats",
+    "register": ".registration.pairwise",
+    "register_group": ".registration.group",
+    "register_many": ".cohort",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _NEEDING_ITK:
+    if name in _SUBPACKAGES:
+        return import_module(f".{name}", __name__)
+    if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_NEEDING_ITK[name], __name__), name)
+    return getattr(import_module(_HOMES[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,25 +1,24 @@
 """Many images to one, on local processes or a Dask cluster."""
 
-import hashlib
 import inspect
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import SimpleITK as sitk
 
 from .errors import InputError, RegistrationError, require_count
-from .features import FeatureImages
-from .grid import Grid
+from .fingerprint import counted_options, fingerprint
 from .images.image import Image, is_itk_object
+from .images.resampling import require_resampling
 from .images.sources import ImageSource, as_image, as_mask
-from .measures import RegionalMutualInformation
-from .outputs.folder import NAMES, load_result, read_summary, save_result
-from .outputs.staging import Destination, paths_among
+from .outputs.folder import NAMES, TRANSFORM, ImageOutput, load_result, save_result
+from .outputs.staging import Destination
+from .outputs.summary import read_summary, recorded_grids
 from .parallel import thread_count
+from .paths import paths_among
 from .registration.pairwise import register, require_transform
 from .registration.progress import Listener, reporting
 from .registration.result import Result
@@ -36,6 +35,8 @@ def register_many(
     *,
     output: str | os.PathLike | None = None,
     overwrite: bool = False,
+    interpolation: str = "auto",
+    fill: float | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     progress: bool | Listener = False,
@@ -44,8 +45,9 @@ def register_many(
     """`register(fixed, image, transform, **options)` for each of `moving`. A failure gives its error in its place.
 
     With `output`, each result is saved in a folder of its own, and a rerun loads those that are there for the same
-    images and settings. Others are replaced only with `overwrite`. The work goes to `workers` local processes, or to
-    the Dask cluster at the address `scheduler`, whose workers must see the same files.
+    images and settings. Others are replaced only with `overwrite`. `interpolation` and `fill` are those of
+    `Result.resample`, for the saved images. The work goes to `workers` local processes, or to the Dask cluster at the
+    address `scheduler`, whose workers must see the same files.
     """
     if not isinstance(moving, list | tuple):
         raise InputError(f"moving must be a list of images, not a {type(moving).__name__}.")
@@ -53,7 +55,9 @@ def register_many(
         raise InputError("A Dask cluster has its own workers. Pass either workers or scheduler.")
     workers = max(1, min(thread_count() if workers is None else require_count("workers", workers), len(moving)))
     inputs = paths_among(fixed, *moving, *options.values())
-    study = _Study.create(fixed, transform, options, 1 if scheduler else max(1, thread_count() // workers))
+    saved = ImageOutput("".join(map(str, paths_among(fixed)[:1])), interpolation, fill)
+    threads = 1 if scheduler else max(1, thread_count() // workers)
+    study = _Study.create(fixed, saved, options | {"transform": transform}, threads)
     destinations: list[Destination | None] = [None] * len(moving)
     if output is not None:
         Destination(Path(output)).require_free([])
@@ -99,7 +103,9 @@ def short_names(images: Sequence[ImageSource]) -> list[str]:
 
 
 def _stem(path: Path) -> str:
-    return path.name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem
+    """Never "." or "..", which as a folder's name would lead out of the output."""
+    stem = Path(path.name.removesuffix(".gz")).stem
+    return path.name if path.is_dir() or not stem.strip(".") else stem
 
 
 def _portable(source: ImageSource) -> ImageSource:
@@ -116,74 +122,54 @@ class _Study:
     """What all subjects share."""
 
     fixed: Image
-    fixed_name: str
+    output: ImageOutput
     options: dict[str, Any]
-    fingerprint: str
-    threads: int
+    """For `register`."""
+    counted: dict[str, Any]
+    """The options that decide whether a stored result is the one asked for."""
 
     @classmethod
-    def create(cls, fixed: ImageSource, transform: str, options: dict[str, Any], threads: int) -> "_Study":
+    def create(cls, fixed: ImageSource, output: ImageOutput, options: dict[str, Any], threads: int) -> "_Study":
         """Whatever would fail every subject fails here, once."""
-        call = inspect.signature(register).bind(None, None, transform, **options)
-        call.apply_defaults()
-        options = {key: value for key, value in call.arguments.items() if key not in ("fixed", "moving", "progress")}
-        threads = options.pop("threads") or threads
-        require_transform(transform, options["grid_spacing"], options["stiffness"])
+        signature = inspect.signature(register)
+        signature.bind(None, None, **options)
+        defaults = {name: parameter.default for name, parameter in list(signature.parameters.items())[2:]}
+        options = defaults | options
+        require_transform(options["transform"], options["grid_spacing"], options["stiffness"])
+        require_resampling(output.interpolation, output.fill)
         image = as_image(fixed, "fixed image")
         options["fixed_mask"] = as_mask(options["fixed_mask"], image.grid, "fixed mask")
         if options["moving_mask"] is not None and not isinstance(options["moving_mask"], np.ndarray):
             options["moving_mask"] = as_image(options["moving_mask"], "moving mask")
         if options["initial"] is not None:
             options["initial"] = as_sitk_transform(options["initial"], image.grid.dimension)
-        return cls(image, "".join(map(str, paths_among(fixed)[:1])), options, _fingerprint([image, options]), threads)
+        counted = counted_options(
+            options | asdict(output) | {"threads": None}, defaults | asdict(ImageOutput(output.like))
+        )
+        return cls(image, output, options | {"threads": options["threads"] or threads}, counted)
 
     def register(self, source: ImageSource, destination: Destination | None) -> Outcome:
         try:
             moving = as_image(source, "moving image")
             kept = source if isinstance(source, Path) else moving
-            if destination is not None:
-                fingerprint = _fingerprint([self.fingerprint, moving])
-                summary = read_summary(destination.folder)
-                if summary.get("fingerprint") == fingerprint and all(
-                    (destination.folder / name).exists() for name in summary["files"]
-                ):
-                    return load_result(
-                        destination.folder, self.fixed.grid, kept, "itk" in (self.fixed.kind, moving.kind)
-                    )
-                destination = replace(
-                    destination, overwrite=destination.overwrite or summary.get("fingerprint") == fingerprint
-                )
-                destination.require_free(NAMES)
-            result = register(self.fixed, moving, threads=self.threads, **self.options)
-            if destination is not None:
-                about = {
-                    "inputs": {"fixed": self.fixed_name, "moving": paths_among(source)},
-                    "fingerprint": fingerprint,
-                }
-                save_result(result, self.fixed, self.fixed_name, destination, about)
+            if destination is None:
+                return replace(register(self.fixed, moving, **self.options), moving_source=kept)
+
+            summary = read_summary(destination.folder)
+            if summary and summary.get("fingerprint") == self._fingerprint(moving, summary):
+                if all((destination.folder / name).exists() for name in summary["files"]):
+                    is_itk = "itk" in (self.fixed.kind, moving.kind)
+                    return load_result(destination.folder, summary, self.fixed.grid, kept, is_itk)
+                destination = replace(destination, overwrite=True)
+            destination.require_free(NAMES)
+            self.output.require_fits(moving)
+            result = register(self.fixed, moving, **self.options)
+            inputs = {"fixed": self.output.like, "moving": paths_among(source)}
+            about = {"inputs": inputs, "fingerprint": self._fingerprint(moving, {})}
+            save_result(result, self.fixed, self.output, destination, about)
             return replace(result, moving_source=kept)
         except (InputError, RegistrationError) as error:
             return error
 
-
-def _fingerprint(value: Any) -> str:
-    """Of content and not of file names or dates, so that a result is skipped only if it would come out the same."""
-    if isinstance(value, np.ndarray):
-        return hashlib.sha256(np.ascontiguousarray(value).data).hexdigest() + f"{value.shape}{value.dtype}"
-    if isinstance(value, sitk.Transform):
-        value = value.Downcast()
-        is_composite = isinstance(value, sitk.CompositeTransform)
-        parts = [value.GetNthTransform(n) for n in range(value.GetNumberOfTransforms())] if is_composite else []
-        value = parts or [value.GetName(), np.array(value.GetFixedParameters() + value.GetParameters())]
-    elif isinstance(value, Image | Grid):
-        value = [value.pixels, value.grid, value.has_alpha] if isinstance(value, Image) else value.parameters()
-    elif isinstance(value, FeatureImages):
-        value = [as_image(value.fixed, "feature image"), as_image(value.moving, "feature image"), value.read_as]
-    elif isinstance(value, RegionalMutualInformation):
-        value = [repr(value), as_image(value.labels, "label image")]
-    elif is_dataclass(value):
-        value = [type(value).__name__, *(getattr(value, field.name) for field in fields(value))]
-    elif isinstance(value, dict):
-        value = list(value.items())
-    text = " ".join(map(_fingerprint, value)) if isinstance(value, list | tuple) else repr(value)
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+    def _fingerprint(self, moving: Image, summary: dict[str, Any]) -> str:
+        return fingerprint(self.fixed, moving, self.counted, recorded_grids(summary, TRANSFORM))

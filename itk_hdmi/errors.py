@@ -1,6 +1,11 @@
-"""The two errors of the package. Each message gives the cause and the fix."""
+"""The two errors of the package, and the checks that many parts share. Each message gives the cause and the fix."""
 
+from collections.abc import Iterable
+from math import prod
 from numbers import Real
+
+import numpy as np
+import psutil
 
 
 class InputError(ValueError):
@@ -11,10 +16,12 @@ class RegistrationError(RuntimeError):
     """The inputs were valid, but the registration cannot be carried out."""
 
 
-def require_count(name: str, value: object, least: int = 1) -> int:
-    """`value` as an int, if it is a whole number of at least `least`."""
+def require_count(name: str, value: object, least: int = 1, most: int | None = None) -> int:
+    """`value` as an int, if it is a whole number from `least` to `most`."""
     if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    if most is not None and value.__index__() > most:
+        raise InputError(f"{name} must be at most {most:,}, not {value.__index__():,}.")
     return value.__index__()
 
 
@@ -23,3 +30,13 @@ def require_positive(name: str, value: object) -> float:
     if not isinstance(value, Real) or not 0 < float(value) < float("inf"):
         raise InputError(f"{name} must be a positive number, not {value!r}.")
     return float(value)
+
+
+def require_memory(shape: Iterable[int], dtype: np.dtype | type) -> None:
+    """Call it before allocating pixels. Decoding or resampling them needs room for two copies."""
+    needed, total = prod(map(int, shape)) * np.dtype(dtype).itemsize, psutil.virtual_memory().total
+    if 2 * needed > total:
+        raise InputError(
+            f"The image's header promises {needed / 1e9:,.1f} GB of pixels, over half of the {total / 1e9:.1f} GB of "
+            "memory. If the header is right, pass a cropped or shrunk copy."
+        )

@@ -1,7 +1,7 @@
 """The one class that knows axis order, spacing and direction."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike, NDArray
+
+_RECORDED = ("size", "spacing", "origin", "direction")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,8 @@ class Grid:
     spacing: NDArray[np.float64]
     origin: NDArray[np.float64]
     direction: NDArray[np.float64]
+    nifti: dict[str, Any] | None = field(default=None, init=False, repr=False)
+    """The fields of the NIfTI header that it was read from. A grid that is derived from this one has none."""
 
     @classmethod
     def create(
@@ -50,6 +54,21 @@ class Grid:
         """The grid in the fixed parameters of ITK's B-spline and displacement field transforms."""
         size, origin, spacing, direction = np.split(np.array(parameters), dimension * np.arange(1, 4))
         return cls.create(size.round(), spacing, origin, direction)
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Grid":
+        """The inverse of `record`."""
+        return cls.create(*(record[name] for name in _RECORDED)).with_nifti(record.get("nifti"))
+
+    def record(self) -> dict[str, Any]:
+        """In plain lists and numbers, for a summary."""
+        header = {} if self.nifti is None else {"nifti": self.nifti}
+        return {name: getattr(self, name).tolist() for name in _RECORDED} | header
+
+    def with_nifti(self, fields: dict[str, Any] | None) -> "Grid":
+        grid = replace(self)
+        object.__setattr__(grid, "nifti", fields)
+        return grid
 
     def parameters(self) -> list[float]:
         """The inverse of `from_parameters`."""
@@ -87,6 +106,11 @@ class Grid:
     @property
     def center(self) -> NDArray[np.float64]:
         return self.to_physical((self.size - 1) / 2)
+
+    @property
+    def is_in_pixels(self) -> bool:
+        """Whether it has spacing 1, origin 0 and no turn, as a bare array has."""
+        return self.matches(Grid.create(self.size))
 
     @cached_property
     def index_to_physical(self) -> NDArray[np.float64]:
@@ -132,8 +156,9 @@ class Grid:
     def without_last_axis(self) -> "Grid":
         """The grid of one frame. If it does not lie in the first physical axes, it is laid flat into them."""
         axes = self.direction[:-1, :-1]
+        flat = Grid.create(self.size[:-1], self.spacing[:-1], self.origin[:-1])
         lies_there = np.allclose(np.linalg.norm(axes, axis=0), 1, atol=1e-4)
-        return Grid.create(self.size[:-1], self.spacing[:-1], self.origin[:-1], axes if lies_there else None)
+        return replace(flat, direction=axes.copy()).with_nifti(self.nifti) if lies_there else flat
 
     def matches(self, other: "Grid") -> bool:
         """Whether both have the same pixels in the same places, to a thousandth of a pixel."""

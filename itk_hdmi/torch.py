@@ -10,6 +10,7 @@ from torch.nn.functional import max_pool2d, max_pool3d
 
 from .errors import InputError, require_count, require_positive
 from .estimators import formulas
+from .features.base import LARGEST_RADIUS
 from .features.patches import CONTRAST_FLOOR, Neighborhood
 from .neighbors.on_device import search
 
@@ -38,7 +39,10 @@ class HDMILoss(torch.nn.Module):
         reduction: str = "mean",
     ) -> None:
         super().__init__()
-        self.radius, self.dilation = require_count("radius", radius, 0), require_count("dilation", dilation)
+        self.radius, self.dilation = (
+            require_count("radius", radius, 0, LARGEST_RADIUS),
+            require_count("dilation", dilation),
+        )
         self.normalize = Neighborhood(normalize=normalize).normalize if radius else "none"
         self.k, self.accuracy = require_count("k", k), require_positive("accuracy", accuracy)
         self.samples = require_count("samples", samples, k + 1)
@@ -77,6 +81,10 @@ class HDMILoss(torch.nn.Module):
     def _centres(self, target: Tensor, inside: Tensor) -> Tensor:
         """Indices of pixels whose whole patch is inside the image and the mask."""
         reach = self.radius * self.dilation
+        if 2 * reach >= min(target.shape[1:]):
+            raise InputError(
+                f"No patches fit in an image of shape {tuple(target.shape[1:])}. Lower the radius or dilation."
+            )
         usable = ~_widest(
             torch.nn.functional.pad(~inside, [reach] * 2 * (target.ndim - 1), value=True).float(), reach
         ).bool()[0]

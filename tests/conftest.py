@@ -17,3 +17,19 @@ def data():
 def heeding_ctrl_c():
     """A shell starts background jobs with it ignored, and children inherit that."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capfd):
+    """Runs `itk-hdmi` in this process, in the test's folder. Gives its exit status and all that it printed."""
+    from itk_hdmi.cli import main
+
+    def run(*arguments):
+        capfd.readouterr()
+        status = main(list(map(str, arguments)))
+        return status, "".join(capfd.readouterr())
+
+    monkeypatch.chdir(tmp_path)
+    on_termination = signal.getsignal(signal.SIGTERM)
+    yield run
+    signal.signal(signal.SIGTERM, on_termination)

@@ -92,3 +92,9 @@ def assert_slope(value_at, parameters, gradient, step=1e-7, seed=0):
         change = (value_at(parameters + step * direction) - value_at(parameters - step * direction)) / (2 * step)
         errors.append(abs(change - (gradient * direction).sum()) / np.linalg.norm(gradient * direction))
     assert np.median(errors) < 2e-3, errors
+
+
+def shifted_views(size=96, shift=(7, 5)):
+    """Two uint8 views of one scene. Fixed pixel (x, y) is moving pixel (x, y) + shift."""
+    scene = (texture((size + 32,) * 2, blur=3) * 35 + 128).clip(1, 255).astype(np.uint8)
+    return [scene[16 - y :, 16 - x :][:size, :size].copy() for x, y in ((0, 0), shift)]

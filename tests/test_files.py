@@ -15,7 +15,8 @@ from scenes import oblique_grid, texture
 import itk_hdmi as hdmi
 from itk_hdmi.grid import Grid
 from itk_hdmi.images.formats import suffix_for, write_image
-from itk_hdmi.images.resampling import looks_like_labels, resample
+from itk_hdmi.images.labels import looks_like_labels
+from itk_hdmi.images.resampling import resample
 from itk_hdmi.images.sources import as_frames
 
 GREY = (texture((40, 52)) * 30 + 128).clip(0, 255).astype(np.uint8)

@@ -1,5 +1,17 @@
 """The `itk-hdmi` command."""
 
-from .running import main
+import os
+import signal
+from collections.abc import Sequence
 
-__all__ = ["main"]
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    usual = signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))  # while the libraries load
+    from .arguments import build_parser
+    from .running import run
+
+    arguments = build_parser().parse_args(argv)
+    signal.signal(signal.SIGINT, usual)
+    return run(arguments)

@@ -23,6 +23,7 @@ def build_parser() -> ArgumentParser:
     def command(run: Callable[..., int]) -> ArgumentParser:
         subparser = subparsers.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
         subparser.set_defaults(run=run)
+        subparser.add_argument("-v", "--verbose", action="store_true", help="show libraries' warnings and tracebacks")
         return subparser
 
     register = command(commands.register)
@@ -34,20 +35,15 @@ def build_parser() -> ArgumentParser:
     demo = command(commands.demo)
     _add_output(demo, "DIR", default=Path("demo-output"))
     _add_running(demo)
+    demo.set_defaults(interpolation="auto", fill=None)
 
     apply = command(commands.apply)
-    apply.add_argument("transform", type=Path, help="a transform file, or the folder of a result")
+    apply.add_argument("transform", type=Path, help="a transform file, a warp image, or the folder of a result")
     apply.add_argument("image", type=Path, help="an image of the moving space; with --inverse, of the fixed space")
     apply.add_argument("-r", "--reference", type=Path, help="gives the output's grid (default: as the result records)")
     _add_output(apply, "FILE")
     apply.add_argument("--inverse", action="store_true", help="carry from the fixed space to the moving one")
-    apply.add_argument(
-        "--interpolation",
-        choices=["auto", *INTERPOLATORS],
-        default="auto",
-        help="auto (the default) is nearest for label images and linear for the rest",
-    )
-    apply.add_argument("--fill", type=float, default=0, help="the value outside the image (default: 0)")
+    _add_resampling(apply)
 
     group = command(commands.group)
     group.add_argument("images", type=Path, nargs="+", help="two or more images, or one series whose last axis is time")
@@ -105,6 +101,17 @@ def _add_registration(parser: ArgumentParser) -> None:
     parser.add_argument("--grid-spacing", type=float, metavar="MM", help="between B-spline knots, in physical units")
     parser.add_argument("--stiffness", type=float, default=1.0, help="scales the B-spline's bending penalty")
     _add_criterion(parser)
+    _add_resampling(parser)
+
+
+def _add_resampling(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--interpolation",
+        choices=["auto", *INTERPOLATORS],
+        default="auto",
+        help="of the output image; auto (the default) is nearest for label images and linear for the rest",
+    )
+    parser.add_argument("--fill", type=float, help="the output's value outside the image (default: its background)")
 
 
 def _add_start(parser: ArgumentParser) -> None:

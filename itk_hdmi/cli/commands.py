@@ -1,6 +1,5 @@
 """The commands. Each returns its exit status, and its docstring is its help."""
 
-import sys
 from argparse import Namespace
 from importlib.resources import files
 from pathlib import Path
@@ -13,29 +12,34 @@ from ..criterion import Criterion
 from ..errors import InputError
 from ..grid import Grid
 from ..images.formats import read_image, require_writable, write_image
-from ..images.resampling import resample
-from ..images.sources import as_image
-from ..outputs.folder import NAMES, TRANSFORM, read_summary, save_group, save_result
+from ..images.image import Image
+from ..images.resampling import Resampling
+from ..images.sources import as_frames, as_image, on_grid
+from ..images.units import require_same_unit
+from ..outputs.folder import NAMES, TRANSFORM, ImageOutput, save_group, save_result
 from ..outputs.profile import Sweep
-from ..outputs.staging import Destination, paths_among
+from ..outputs.staging import Destination
+from ..outputs.summary import as_it_was_read, read_summary, recorded_grids
 from ..parallel import map_threads
+from ..paths import paths_among
 from ..registration import pairwise
 from ..registration.group import register_group
 from ..registration.progress import reporting
 from ..registration.result import Result
+from ..transforms.files import read_transform
 from ..transforms.inversion import inverse
-from ..transforms.sources import as_sitk_transform, read_transform
+from ..transforms.sources import as_sitk_transform
 from ..transforms.with_sitk import warp_of_sitk
 from .choices import FEATURES, MEASURES
-
-DONE, FAILED, UNRELIABLE = 0, 1, 3
+from .messages import DONE, report, say
 
 
 def register(arguments: Namespace) -> int:
     """Register a moving image to a fixed one."""
     fixed, moving = [arguments.fixed, *arguments.fixed_channel], [arguments.moving, *arguments.moving_channel]
     options = _options(arguments, "fixed_mask", "moving_mask", "initial", "search", "any_rotation")
-    return _status([_register_and_save(fixed, moving, arguments, options)], [str(arguments.output)])
+    result = _register_and_save(fixed, moving, arguments, options)
+    return report([result], [str(arguments.output)], [read_summary(arguments.output)], arguments)
 
 
 def demo(arguments: Namespace) -> int:
@@ -51,19 +55,21 @@ def demo(arguments: Namespace) -> int:
     )
     before, after = (np.linalg.norm(points - targets, axis=1).mean() for points in (corners, found))
     print(f"Error against the known truth: {after:.2f} mm ({before:.1f} mm before registration)")
-    return _status([result], [str(arguments.output)])
+    return report([result], [str(arguments.output)], [read_summary(arguments.output)], arguments)
 
 
 def _register_and_save(fixed: list[Path], moving: list[Path], arguments: Namespace, options: dict[str, Any]) -> Result:
     destination = _destination(arguments, arguments.output, NAMES, fixed, moving)
     images = map_threads(lambda task: as_image(*task), [(fixed, "fixed image"), (moving, "moving image")])
+    output = ImageOutput(fixed[0].name, arguments.interpolation, arguments.fill)
+    output.require_fits(images[1])
     with reporting(not arguments.quiet) as progress:
         result = pairwise.register(images[0], images[1], progress=progress.part(0, 0.9), **options)
         progress(0.9, "writing")
         inputs = {"fixed": fixed, "moving": moving} | {
             key: path for key, path in options.items() if isinstance(path, Path)
         }
-        save_result(result, images[0], fixed[0].name, destination, {"inputs": inputs})
+        save_result(result, images[0], output, destination, {"inputs": inputs})
     return result
 
 
@@ -72,23 +78,36 @@ def apply(arguments: Namespace) -> int:
     path = arguments.transform / TRANSFORM if arguments.transform.is_dir() else arguments.transform
     require_writable(arguments.output)
     destination = _destination(arguments, arguments.output.parent, [arguments.output.name], path)
-    image = read_image(arguments.image)
+    image, grid = _placed(arguments, path)
     transform = as_sitk_transform(path, image.grid.dimension)
-    grid = read_image(arguments.reference).grid if arguments.reference else _recorded_grid(path, arguments.inverse)
-    moved = resample(
-        image, grid, inverse(transform) if arguments.inverse else transform, arguments.interpolation, arguments.fill
-    )
-    with destination.staged() as folder:
+    transform = inverse(transform) if arguments.inverse else transform
+    resampling = Resampling.choose(image, grid, transform, arguments.interpolation, arguments.fill)
+    moved = resampling.apply(image, grid, transform)
+    with destination.staged(label=arguments.output.name) as folder:
         write_image(moved, folder / arguments.output.name)
+    say(f"{arguments.output}: {resampling}")
     return DONE
 
 
-def _recorded_grid(transform: Path, is_inverse: bool) -> Grid:
-    summary, side = read_summary(transform.parent), "moving" if is_inverse else "fixed"
-    for record in summary.get("members", [summary]):
-        if transform.name in record.get("files", []):
-            return Grid.create(**record["grids"][side])
-    raise InputError(f"No summary beside {transform} gives the output's grid. Pass the {side} image as --reference.")
+def _placed(arguments: Namespace, transform: Path) -> tuple[Image, Grid]:
+    """The image to carry, and the output's grid. A summary beside the transform says where each belongs."""
+    source, target = ("fixed", "moving") if arguments.inverse else ("moving", "fixed")
+    summary = read_summary(transform.parent)
+    grids = recorded_grids(summary, transform.name)
+    if not grids and not arguments.reference:
+        raise InputError(
+            f"No summary beside {transform} gives the output's grid. Pass the {target} image as --reference."
+        )
+
+    def read(path: Path, side: str, name: str) -> Image:
+        image = read_image(path)
+        return on_grid(as_it_was_read(image, grids[side], summary), grids[side], name) if grids else image
+
+    image = read(arguments.image, source, "image to resample")
+    grid = read(arguments.reference, target, "reference").grid if arguments.reference else grids[target]
+    if not grids:
+        require_same_unit(image.grid, grid, "The image and the reference")
+    return image, grid
 
 
 def group(arguments: Namespace) -> int:
@@ -96,16 +115,20 @@ def group(arguments: Namespace) -> int:
     images, masks = arguments.images, arguments.masks
     destination = _destination(arguments, arguments.output, NAMES[1:])
     names = short_names(images)
+    frames = as_frames(images if len(images) > 1 else images[0])
+    output = ImageOutput(images[0].name, arguments.interpolation, arguments.fill)
+    for frame in frames:
+        output.require_fits(frame)
     results = register_group(
-        images if len(images) > 1 else images[0],
+        frames,
         masks=masks[0] if masks and len(masks) == 1 else masks,
         search=arguments.search is not False,
         progress=not arguments.quiet,
         **_options(arguments),
     )
     names = names if len(images) > 1 else [f"frame{number:03}" for number in range(len(results))]
-    save_group(results, names, images[0].name, destination, {"inputs": {"images": images, "masks": masks}})
-    return _status(results, names)
+    save_group(results, names, output, destination, {"inputs": {"images": images, "masks": masks}})
+    return report(results, names, read_summary(arguments.output)["members"], arguments)
 
 
 def batch(arguments: Namespace) -> int:
@@ -115,9 +138,14 @@ def batch(arguments: Namespace) -> int:
         arguments.moving,
         progress=not arguments.quiet,
         **_options(arguments, "fixed_mask", "initial", "search", "any_rotation"),
-        **{key: getattr(arguments, key) for key in ("output", "overwrite", "workers", "scheduler")},
+        **{
+            key: getattr(arguments, key)
+            for key in ("output", "overwrite", "interpolation", "fill", "workers", "scheduler")
+        },
     )
-    return _status(outcomes, [str(arguments.output / name) for name in short_names(arguments.moving)])
+    folders = [arguments.output / name for name in short_names(arguments.moving)]
+    records = [read_summary(f) if isinstance(o, Result) else {} for f, o in zip(folders, outcomes, strict=True)]
+    return report(outcomes, list(map(str, folders)), records, arguments)
 
 
 def profile(arguments: Namespace) -> int:
@@ -136,7 +164,7 @@ def profile(arguments: Namespace) -> int:
     )
     with reporting(not arguments.quiet) as progress:
         values = sweep.measure(criterion, arguments.initial, arguments.repeats, progress)
-    with destination.staged() as folder:
+    with destination.staged(label=arguments.output.name) as folder:
         sweep.draw(values, folder / arguments.output.name)
     print(f"{arguments.motion},mean,standard_deviation")
     for amount, row in zip(sweep.amounts, values.T, strict=True):
@@ -156,16 +184,3 @@ def _destination(arguments: Namespace, folder: Path, names: Any, *further_inputs
     destination = Destination(folder, paths_among(*given, *further_inputs), arguments.overwrite)
     destination.require_free(names)
     return destination
-
-
-def _status(outcomes: list[Any], names: list[str]) -> int:
-    statuses = []
-    for name, outcome in zip(names, outcomes, strict=True):
-        statuses.append(FAILED if not isinstance(outcome, Result) else DONE if outcome.reliable else UNRELIABLE)
-        line = f"failed: {outcome}" if statuses[-1] == FAILED else outcome.verdict
-        print(f"{name}: {line}", file=sys.stdout if statuses[-1] == DONE else sys.stderr)
-    if UNRELIABLE in statuses:
-        print(
-            "The outputs are kept. Look at report.png, then try --any-rotation, a mask or --initial.", file=sys.stderr
-        )
-    return FAILED if FAILED in statuses else max(statuses)

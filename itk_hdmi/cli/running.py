@@ -4,36 +4,44 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterator, Sequence
+import traceback
+from argparse import Namespace
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, redirect_stderr
+from contextlib import contextmanager, nullcontext, redirect_stderr
 from functools import partial
 
 from ..errors import InputError, RegistrationError
 from ..outputs.staging import abandon_all
-from . import commands
-from .arguments import build_parser
-
-INTERRUPTED = 130
+from . import INTERRUPTED, commands
+from .messages import FAILED
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    arguments = build_parser().parse_args(argv)
+def run(arguments: Namespace) -> int:
     command = partial(arguments.run, arguments)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with _libraries_silenced():
+        with nullcontext() if arguments.verbose else _libraries_silenced():
             return command() if arguments.run is commands.batch else _beside_the_main_thread(command)
-    except (InputError, RegistrationError) as error:
-        print(f"itk-hdmi: {error}", file=sys.stderr)
-    except MemoryError:
-        print("itk-hdmi: The images do not fit in the free memory. Pass cropped or shrunk copies.", file=sys.stderr)
+    except Exception as error:
+        if arguments.verbose:
+            traceback.print_exc()
+        print(f"itk-hdmi: {_message(error)}", file=sys.stderr)
+        return FAILED
     except KeyboardInterrupt:
         abandon_all()
         print("\nitk-hdmi: Interrupted. Nothing was left half written.", file=sys.stderr, flush=True)
         sys.stdout.flush()
         os._exit(INTERRUPTED)  # an orderly exit would wait for the working thread
-    return commands.FAILED
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, InputError | RegistrationError | OSError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "The images do not fit in the free memory. Pass cropped or shrunk copies."
+    cause = " ".join(traceback.format_exception_only(error)[0].split())
+    return f"An unexpected error stopped the run ({cause}). Pass --verbose to see where."
 
 
 def _beside_the_main_thread(command: Callable[[], int]) -> int:
@@ -48,6 +56,7 @@ def _beside_the_main_thread(command: Callable[[], int]) -> int:
 def _libraries_silenced() -> Iterator[None]:
     """Readers print their own complaints about a file, from C++ too, on top of the error that we report."""
     logging.disable(logging.ERROR)
+    logging.captureWarnings(True)
     with open(os.dup(2), "w", errors="backslashreplace") as terminal, open(os.devnull, "w") as nowhere:
         os.dup2(nowhere.fileno(), 2)
         try:
@@ -55,4 +64,5 @@ def _libraries_silenced() -> Iterator[None]:
                 yield
         finally:
             os.dup2(terminal.fileno(), 2)
+            logging.captureWarnings(False)
             logging.disable(logging.NOTSET)

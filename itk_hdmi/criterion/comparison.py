@@ -22,6 +22,8 @@ from .sampling import draw_centres
 DEFAULT_FEATURES = Neighborhood()
 DEFAULT_MEASURE = MutualInformation(k=6, accuracy=0.15)
 _PATCH_WIDTH = 4  # voxels, with the blur
+MOST_SAMPLES = 10_000_000
+_MOST_VALUES = 500_000_000  # read for all samples of one image
 
 
 def require_choices(features: Feature | None, measure: Measure | None) -> None:
@@ -102,6 +104,7 @@ class Comparison:
 
     def draw(self, count: int, rng: np.random.Generator, warp: Warp | None = None) -> Samples:
         """Up to `count` samples of the fixed image. With a warp, only from where it overlaps the moving one."""
+        self.require_room(count)
         admits = None if warp is None else lambda points: self.lands(points, warp)
         return self.samples_at(draw_centres(self.fixed, count + count // 4, rng, admits))[:count]
 
@@ -119,6 +122,16 @@ class Comparison:
             labels = self.recipe.labels.read(kept if self._fixed_warp is None else self._fixed_warp.map(kept))
             variables.insert(0, np.nan_to_num(labels))
         return Samples(kept, variables)
+
+    def require_room(self, count: int) -> None:
+        """Call it before drawing so many samples."""
+        sides = self._fixed_probes, self._moving_probes
+        each = max(sum(len(probe.offsets) * probe.raster.channels for probe in probes) for probes in sides)
+        if count * each > _MOST_VALUES:
+            raise InputError(
+                f"{count:,} samples of {each:,} values each are over the limit of {_MOST_VALUES:,} values. Pass fewer "
+                "samples or channels, or smaller features."
+            )
 
     def require_samples(self, samples: Samples) -> None:
         if len(samples) < self.recipe.measure.fewest_samples:

@@ -12,7 +12,7 @@ from ..measures import Measure
 from ..neighbors.points import as_points
 from ..parallel import using_threads
 from ..transforms.sources import as_warp
-from .comparison import Evaluation, no_overlap
+from .comparison import MOST_SAMPLES, Evaluation, no_overlap
 from .pair import Pair
 
 
@@ -43,17 +43,20 @@ class Criterion:
         with using_threads(threads):
             pair = Pair.load(fixed, moving, fixed_mask, moving_mask, features, measure)
             voxel = pair.voxels[-1] if voxel_size is None else require_positive("voxel_size", voxel_size)
+            if voxel > min(image.grid.extent.max() for image in (pair.fixed, pair.moving)):
+                raise InputError(f"voxel_size={voxel:g} is larger than an image. It is in physical units: lower it.")
             self._comparison = pair.at(voxel)
         self.dimension, self.voxel_size = pair.dimension, voxel
         fewest = pair.recipe.measure.fewest_samples
         self._batch_size = None if batch_size is None else require_count("batch_size", batch_size, fewest)
         self._wanted: int | NDArray[np.float64]
         if np.ndim(samples) == 0:
-            self._wanted = require_count("samples", samples, fewest)
+            self._wanted = require_count("samples", samples, fewest, MOST_SAMPLES)
         else:
             self._wanted = as_points(samples, "samples", np.dtype(float))
             if self._wanted.shape[1] != pair.dimension:
                 raise InputError(f"samples has {self._wanted.shape[1]} columns. Pass {pair.dimension}D points.")
+            self._comparison.require_room(len(self._wanted))
         self.resample()
 
     @property

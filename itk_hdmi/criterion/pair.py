@@ -10,6 +10,7 @@ from ..features.base import View
 from ..images.image import Image
 from ..images.sources import ImageSource, as_image, as_mask
 from ..images.standardize import standardize
+from ..images.units import require_same_unit
 from ..measures import Measure
 from ..parallel import map_threads
 from .comparison import Comparison, Recipe
@@ -53,6 +54,7 @@ class Pair:
                 f"The fixed image is {fixed.grid.dimension}D and the moving image is {moving.grid.dimension}D. "
                 "Pass two of the same dimension: take a slice of the volume, or place the slice in 3D."
             )
+        require_same_unit(fixed.grid, moving.grid, "The fixed and moving images")
         frame_of(fixed.grid, [moving.grid], 1.0)  # refuses lines and slices before any slow work
         recipe = Recipe.create(features, measure, fixed.grid)
         return cls(Member.create(fixed, fixed_mask, "fixed"), Member.create(moving, moving_mask, "moving"), recipe)

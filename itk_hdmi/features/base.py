@@ -10,9 +10,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import require_positive
+from ..errors import InputError, require_positive
 from ..grid import Grid
 from ..images.raster import Raster
+
+MOST_PATCH_POINTS = 5000
+LARGEST_RADIUS = 34  # what that allows in 2D
 
 Backward = Callable[[NDArray[np.float64]], NDArray[np.float64]]
 Encoder = Callable[[NDArray[np.float64]], tuple[NDArray[np.float64], Backward]]
@@ -47,11 +50,15 @@ class View:
     def at_scale(self, voxels: float) -> "View":
         """Blurred to a Gaussian width of so many voxels in all."""
         blur = max(voxels * self.voxel, self.blur)
+        if blur > self.raster.grid.extent.max():
+            raise InputError(f"A scale of {voxels:g} voxels is wider than the {self.role} image. Pass a smaller one.")
         pixels = self.raster.smoothed(np.sqrt(blur**2 - self.blur**2)).pixels
         return replace(self, raster=self.raster.with_pixels(pixels), blur=blur)
 
     def lattice(self, steps: NDArray | list[float]) -> NDArray[np.float64]:
         """The physical offsets of every combination of `steps` along the frame's axes, the last changing fastest."""
+        if len(steps) ** len(self.frame) > MOST_PATCH_POINTS:
+            raise InputError(f"A patch would have over {MOST_PATCH_POINTS:,} points. Lower its radius.")
         return np.array(list(product(steps, repeat=len(self.frame))), float) @ self.frame
 
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..errors import InputError
-from ..images.image import Image
-from ..images.sources import ImageSource, as_image
+from ..images.sources import ImageSource, on_grid
 from ..images.standardize import standardize
 from .base import Feature, Joined, Probe, View, Weighted
 from .patches import Intensity
@@ -26,15 +25,8 @@ class FeatureImages(Feature):
     def probes(self, view: View) -> list[Probe]:
         if view.role == "member":
             raise InputError("FeatureImages belong to a pair. In a group, pass each image with its own as channels.")
-        source, name = getattr(self, view.role), f"{view.role} feature image"
-        image = as_image(source, name)
-        if image.grid.dimension != view.raster.grid.dimension:
-            raise InputError(f"The {name} is {image.grid.dimension}D, unlike its image. Pass one that fits.")
-        own_grid = view.original_grid or view.raster.grid
-        if isinstance(source[0] if isinstance(source, list | tuple) else source, np.ndarray):
-            if image.grid.shape != own_grid.shape:
-                raise InputError(f"The {name} has shape {image.grid.shape}, not its image's {own_grid.shape}.")
-            image = Image(image.pixels, own_grid)
+        name = f"{view.role} feature image"
+        image = on_grid(getattr(self, view.role), view.original_grid or view.raster.grid, name)
         factors = np.minimum(2 * view.blur / image.grid.spacing, image.grid.size / 8).astype(int).clip(1)
         raster = standardize(image, None, name).smoothed(view.blur, factors)
         probes = self.read_as.probes(replace(view, raster=raster))

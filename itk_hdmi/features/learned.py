@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ..errors import InputError, require_count, require_positive
-from .base import Backward, Feature, Probe, View, flatten
+from .base import LARGEST_RADIUS, Backward, Feature, Probe, View, flatten
 from .filter_banks import Array, spread
 from .patches import survey
 
@@ -23,7 +23,7 @@ class _Projection(Feature):
 
     def __post_init__(self) -> None:
         require_count("count", self.count)
-        require_count("radius", self.radius)
+        require_count("radius", self.radius, most=LARGEST_RADIUS)
         require_positive("spacing", self.spacing)
 
     @abstractmethod

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .._native import patches
 from ..errors import InputError, require_count, require_positive
-from .base import Backward, Encoder, Feature, Probe, View, flatten
+from .base import LARGEST_RADIUS, Backward, Encoder, Feature, Probe, View, flatten
 
 _SURVEYED_PATCHES = 1000
 CONTRAST_FLOOR = 0.5  # of the image's typical contrast; fainter patches, which are mostly noise, stay faint
@@ -36,7 +36,7 @@ class Neighborhood(Feature):
     normalize: Literal["none", "mean", "contrast"] = "contrast"
 
     def __post_init__(self) -> None:
-        require_count("radius", self.radius)
+        require_count("radius", self.radius, most=LARGEST_RADIUS)
         require_positive("spacing", self.spacing)
         if self.normalize not in ("none", "mean", "contrast"):
             raise InputError(f'normalize must be "none", "mean" or "contrast", not {self.normalize!r}.')

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError
 from ..grid import Grid
+from .with_nibabel import nifti_image, unpack
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,12 +19,14 @@ class Image:
     pixels: NDArray
     """(y, x, channel) or (z, y, x, channel)."""
     grid: Grid
-    kind: Literal["sitk", "itk", "array"] = "sitk"
+    kind: Literal["sitk", "itk", "nibabel", "array"] = "sitk"
     """What it was given as, and so what results are given back as."""
     has_alpha: bool = False
     """Whether the last channel is opacity, in which 0 marks a missing pixel."""
     channel_axis: int | None = None
     """Where the user's array has its channels."""
+    is_picture: bool = False
+    """Whether it was read from a format such as PNG, which need not state any geometry."""
 
     def __post_init__(self) -> None:
         if self.grid.dimension not in (2, 3):
@@ -78,19 +81,39 @@ class Image:
         has_alpha = type(image).__name__.startswith("itkImageRGBA")
         return cls(np.asarray(itk.array_view_from_image(image).reshape(*grid.shape, -1)), grid, "itk", has_alpha)
 
+    @classmethod
+    def from_nibabel(cls, image: Any) -> "Image":
+        pixels, grid, has_alpha = unpack(image)
+        while grid.dimension > 3 and len(pixels) == 1:
+            pixels, grid = pixels[0], grid.without_last_axis()
+        return cls(pixels, grid, "nibabel", has_alpha)
+
     @property
     def channels(self) -> int:
         return self.pixels.shape[-1]
 
+    @property
+    def has_geometry(self) -> bool:
+        """False for an array or a picture that was given no spacing, origin or direction."""
+        return not ((self.is_picture or self.kind == "array") and self.grid.is_in_pixels)
+
     def to_sitk(self) -> sitk.Image:
-        pixels = self.pixels if self.channels > 1 else self.pixels[..., 0]
-        storable = {"b1": "u1", "f2": "f4"}.get(pixels.dtype.str[1:], pixels.dtype.str[1:])
-        return self.grid.stamp(sitk.GetImageFromArray(pixels.astype(storable, copy=False), isVector=self.channels > 1))
+        pixels = self._storable() if self.channels > 1 else self._storable()[..., 0]
+        return self.grid.stamp(sitk.GetImageFromArray(pixels, isVector=self.channels > 1))
+
+    def to_nibabel(self) -> Any:
+        return nifti_image(self._storable(), self.grid)
+
+    def _storable(self) -> NDArray:
+        name = self.pixels.dtype.str[1:]
+        return self.pixels.astype({"b1": "u1", "f2": "f4"}.get(name, name), copy=False)
 
     def as_given(self) -> Any:
-        """A SimpleITK image, an ITK image or an array, according to `kind`."""
+        """A SimpleITK, ITK or nibabel image or an array, according to `kind`."""
         if self.kind == "sitk":
             return self.to_sitk()
+        if self.kind == "nibabel":
+            return self.to_nibabel()
         if self.kind == "array":
             return self.pixels[..., 0] if self.channel_axis is None else np.moveaxis(self.pixels, -1, self.channel_axis)
         import itk

@@ -15,9 +15,14 @@ from .formats.stored import Stored
 from .image import Image, is_itk_object
 from .raster import Raster
 from .resampling import resample
+from .units import require_same_unit
+from .with_nibabel import is_nibabel_image, unpack
 
 ImageSource = Any
-"""A path, a SimpleITK or ITK image, a NumPy array, an `Image`, or a list of these as channels."""
+"""A path, a SimpleITK, ITK or nibabel image, a NumPy array, an `Image`, or a list of these as channels."""
+
+_USUAL_CHANNELS = 4
+_MOST_LEADING_CHANNELS = 64  # a longer first axis is taken for slices, however wide they are
 
 
 def as_image(source: ImageSource, name: str) -> Image:
@@ -31,8 +36,10 @@ def as_image(source: ImageSource, name: str) -> Image:
     if is_itk_object(source) and hasattr(source, "GetBufferedRegion"):
         source.Update()
         return Image.from_itk(source)
+    if is_nibabel_image(source):
+        return Image.from_nibabel(source)
     if isinstance(source, np.ndarray):
-        if source.ndim > 3 or (source.ndim == 3 and min(source.shape[0], source.shape[-1]) <= 4):
+        if _may_have_channels(source.shape):
             raise InputError(
                 f"The {name} has shape {source.shape}, and one axis may be channels. Say which: pass "
                 "hdmi.Image.from_array(array, channel_axis=-1), or channel_axis=None for a volume."
@@ -41,7 +48,20 @@ def as_image(source: ImageSource, name: str) -> Image:
     if isinstance(source, list | tuple) and source:
         return _stacked([as_image(part, name) for part in source], name)
     raise InputError(
-        f"The {name} is a {type(source).__name__}. Pass a path, a SimpleITK or ITK image, an array, or a list of these."
+        f"The {name} is a {type(source).__name__}. Pass a path, a SimpleITK, ITK or nibabel image, an array indexed "
+        "(z, y, x), or a list of these."
+    )
+
+
+def _may_have_channels(shape: tuple[int, ...]) -> bool:
+    """Whether the first or last of three axes is very short, or at most a third as long as both others."""
+    if len(shape) != 3:
+        return len(shape) > 3
+    first, middle, last = shape
+    return (
+        min(first, last) <= _USUAL_CHANNELS
+        or 3 * last <= min(first, middle)
+        or (3 * first <= min(middle, last) and first <= _MOST_LEADING_CHANNELS)
     )
 
 
@@ -55,6 +75,8 @@ def as_frames(source: Any) -> list[Image]:
         return read_stored(source).frames()
     if isinstance(source, sitk.Image):
         return Stored.from_sitk(source).frames()
+    if is_nibabel_image(source):
+        return [replace(frame, kind="nibabel") for frame in Stored(*unpack(source)).frames()]
     series = as_image(source, "series")
     frames = Stored(series.pixels, series.grid, series.has_alpha).frames()
     return [
@@ -74,21 +96,21 @@ def _stacked(parts: list[Image], name: str) -> Image:
 
 
 def as_mask(source: ImageSource | None, grid: Grid, name: str) -> NDArray[np.bool_] | None:
-    """Which pixels of `grid` lie where the mask is not zero. A bare array is taken to be on that grid."""
+    """Which pixels of `grid` lie where the mask is not zero."""
     if source is None:
         return None
     mask = on_grid(source, grid, name)
     marked = (mask.pixels != 0) & (mask.pixels == mask.pixels)
     inside = marked[..., :-1].any(axis=-1) & marked[..., -1] if mask.has_alpha else marked.any(axis=-1)
     if not mask.grid.matches(grid):
-        inside = resample(Image(inside[..., None], mask.grid), grid, None, "nearest").pixels[..., 0]
+        inside = resample(Image(inside[..., None], mask.grid), grid, None, "nearest", 0).pixels[..., 0]
     if not inside.any():
         raise InputError(f"The {name} is empty: no pixel of its image is marked. Mark the region with non-zero values.")
     return inside
 
 
 def as_labels(source: ImageSource, grid: Grid) -> Raster:
-    """A label image, read at the nearest pixel. A bare array is taken to be on `grid`."""
+    """A label image, read at the nearest pixel."""
     image = on_grid(source, grid, "label image")
     if image.channels != 1:
         raise InputError(f"The label image has {image.channels} channels. Pass one number for each pixel.")
@@ -96,14 +118,30 @@ def as_labels(source: ImageSource, grid: Grid) -> Raster:
 
 
 def on_grid(source: ImageSource, grid: Grid, name: str) -> Image:
-    """An image that belongs to another, whose `grid` a bare array takes."""
+    """An image that belongs to another. If it has that one's size and no geometry of its own, it takes its `grid`."""
+    if isinstance(source, list | tuple) and source:
+        return _stacked([on_grid(part, grid, name) for part in source], name)
     if isinstance(source, np.ndarray):
-        if source.shape != grid.shape:
-            raise InputError(f"The {name} has shape {source.shape}, not its image's {grid.shape}. Pass one that fits.")
+        _require_shape(source, grid, name)
         return Image(source[..., None], grid, "array")
     image = as_image(source, name)
+    if not image.has_geometry and grid.shape in (image.grid.shape, (1, *image.grid.shape)):
+        return replace(image, pixels=image.pixels.reshape(*grid.shape, -1), grid=grid)
     if image.grid.dimension != grid.dimension:
         raise InputError(
             f"The {name} is {image.grid.dimension}D, but its image is {grid.dimension}D. Pass one that fits."
         )
+    require_same_unit(image.grid, grid, f"The {name} and its image")
     return image
+
+
+def _require_shape(array: NDArray, grid: Grid, name: str) -> None:
+    """nibabel's arrays run (x, y, z). Where the shape is the same both ways, their memory order gives them away."""
+    is_nibabels = grid.nifti is not None and np.isfortran(array) and not np.array_equal(array, array.T)
+    if array.shape[::-1] == grid.shape and (is_nibabels or array.shape != grid.shape):
+        raise InputError(
+            f"The {name}, of shape {array.shape}, seems to be indexed (x, y, z) as in nibabel, but arrays here run "
+            "(z, y, x). Pass its transpose or the nibabel image itself. If it is in order, pass array.copy()."
+        )
+    if array.shape != grid.shape:
+        raise InputError(f"The {name} has shape {array.shape}, not its image's {grid.shape}. Pass one that fits.")

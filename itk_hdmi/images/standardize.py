@@ -19,6 +19,8 @@ _SLAB_VALUES = 2**19
 _SURVEYED_PIXELS = 50_000
 _EQUALIZATION = 0.7
 _TABLE_SIZE = 4096
+_MARKER_DISTANCE = 100  # times the range of the other values
+_FEWEST_KNOTS_OF_A_RANGE = 10  # fewer may be labels, of which none is out of place
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Curve:
         """Most of the way to an equalised histogram, so that soft tissue counts beside bone, or beside a hot spot."""
         background = np.median(survey)  # if most pixels share a value, this is it
         knots = np.quantile(survey[survey != background], np.linspace(0.002, 0.998, 33), method="nearest")
-        knots = np.unique(np.append(knots, background))
+        knots = _without_markers(np.unique(np.append(knots, background)))
         heights = np.cumulative_sum((np.diff(knots) / np.ptp(knots)) ** (1 - _EQUALIZATION), include_initial=True)
         mapped = np.interp(survey, knots, heights)
         table = np.interp(np.linspace(knots[0], knots[-1], _TABLE_SIZE), knots, heights - mapped.mean()) / mapped.std()
@@ -46,6 +48,14 @@ class Curve:
         values = pixels[..., self.channel]
         values = values.astype(np.promote_types(values.dtype, np.float32).char.replace("g", "d"), copy=False)
         filters.look_up(values.reshape(-1), self.lowest, self.highest, self.table, out)
+
+
+def _without_markers(knots: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A mark for "no data", such as -9999 beside values of 0 to 1, would squeeze those into one entry of the table."""
+    if len(knots) < _FEWEST_KNOTS_OF_A_RANGE:
+        return knots
+    is_far = np.diff(knots)[[0, -1]] > _MARKER_DISTANCE * (knots[-2] - knots[1])
+    return knots[int(is_far[0]) : len(knots) - int(is_far[1])]
 
 
 def usable_pixels(image: Image, mask: NDArray[np.bool_] | None) -> NDArray[np.bool_] | None:

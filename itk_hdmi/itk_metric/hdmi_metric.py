@@ -7,16 +7,23 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from ..criterion.comparison import DEFAULT_FEATURES, DEFAULT_MEASURE, Evaluation, no_overlap, require_choices
-from ..criterion.scale import finest_voxel
+from ..criterion.comparison import (
+    DEFAULT_FEATURES,
+    DEFAULT_MEASURE,
+    MOST_SAMPLES,
+    Evaluation,
+    no_overlap,
+    require_choices,
+)
 from ..errors import InputError, require_count
 from ..features import Feature
-from ..images.image import Image, grid_of_itk
+from ..images.image import Image
 from ..images.raster import Raster
 from ..images.sources import ImageSource, as_image
 from ..measures import Measure
 from ..parallel import thread_count, using_threads
 from ..transforms.with_itk import warp_of_itk
+from .descent import Descent
 from .interpolators import read_by
 from .level import Choices, Level
 from .python_metric import PythonImageToImageMetricv4
@@ -45,7 +52,7 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
         self._level: Level | None = None
         self._level_time: tuple[int, ...] = ()
         self._bins: int | None = None
-        self._voxels = [np.inf]  # the voxel sizes of the pyramid so far
+        self._descent = Descent()
 
     @property
     def _host(self) -> Any:
@@ -70,7 +77,7 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
 
     def SetNumberOfSamples(self, count: int | None) -> None:
         """None leaves it to the registration method's sampling, or else to the number of parameters."""
-        self._choose(samples=None if count is None else require_count("NumberOfSamples", count, 2))
+        self._choose(samples=None if count is None else require_count("NumberOfSamples", count, 2, MOST_SAMPLES))
 
     def GetNumberOfSamples(self) -> int | None:
         return self._choices.samples
@@ -130,8 +137,9 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
             _refusal("SetGradientSource without the moving image", _EXACT_GRADIENT)(self)
         super().Initialize()
         self._level = None  # before the next is made, so that two never share the memory
+        reach = self._descent.reach(self._host)
         with self._threads():
-            self._level, self._level_time = Level(self._host, self._choices, self._read_by, self._reach()), self._time()
+            self._level, self._level_time = Level(self._host, self._choices, self._read_by, reach), self._time()
             if not self._level.overlaps(warp_of_itk(self._host.GetMovingTransform())):
                 raise no_overlap()
 
@@ -160,12 +168,6 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
         self._hook.store_value(self, value)
         self.SetNumberOfValidPoints(evaluation.used)
         return replace(evaluation, value=value)
-
-    def _reach(self) -> float:
-        """After a coarser level, only the scales between the two are needed to lead the way."""
-        voxel = finest_voxel([grid_of_itk(self._host.GetVirtualImage(), self._host.GetVirtualRegion())])
-        self._voxels = [*(level for level in self._voxels if level > 1.01 * voxel), voxel]
-        return self._voxels[-2] / 2
 
     def _read_by(self, raster: Raster, interpolator: Any) -> Raster:
         return read_by(raster, interpolator, type(self._host.GetFixedImage()))

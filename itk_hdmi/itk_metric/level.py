@@ -19,6 +19,8 @@ from ..features.given import has_feature_images
 from ..grid import Grid
 from ..images.image import Image, grid_of_itk
 from ..images.raster import Raster
+from ..images.sources import on_grid
+from ..images.units import require_same_unit
 from ..measures import Measure
 from ..transforms.warps import Affine, Points, Warp, flattened
 from ..transforms.with_itk import warp_of_itk
@@ -71,6 +73,7 @@ class Level:
         self._given = self._given_points(host) if host.GetUseSampledPointSet() else None
         self._fixed = _member(host.GetFixedImage(), choices.fixed_channels, host.GetFixedImageMask(), "fixed")
         self._moving = _member(host.GetMovingImage(), choices.moving_channels, host.GetMovingImageMask(), "moving")
+        require_same_unit(self._fixed.image.grid, self._moving.image.grid, "The fixed and moving images")
         recipe = Recipe.create(choices.features, choices.measure, self._fixed.image.grid)
         if host.HasLocalSupport() and not isinstance(self._to_fixed, Affine):
             _refuse_one_sided(choices, recipe)
@@ -91,6 +94,7 @@ class Level:
             recipe,
             self._to_fixed,
         )
+        comparison.require_room(count)
         samples = comparison.samples_at(self._centres(fixed, count))[:count]
         comparison.require_samples(samples)
         own = _Term(comparison, samples.split(choices.batch_size and int(choices.batch_size * self._surplus)), 1.0)
@@ -160,8 +164,7 @@ class Level:
 def _member(scalar: Any, channels: Image | None, mask: Any, side: str) -> Member:
     """The level's scalar image, or else the channels, smoothed as that was."""
     given = Image.from_itk(scalar)
-    if channels is not None and channels.kind == "array" and channels.grid.matches(Grid.create(given.grid.size)):
-        channels = replace(channels, grid=given.grid)
+    channels = channels and on_grid(channels, given.grid, f"{side} channels")
     if channels is not None and not channels.grid.matches(given.grid):
         raise InputError(f"The {side} channels are not on the {side} image's grid. Give both the same geometry.")
     member = Member.create(channels or given, None if mask is None else _mask_image(mask, given.grid), side)
@@ -173,7 +176,10 @@ def _member(scalar: Any, channels: Image | None, mask: Any, side: str) -> Member
 def _mask_image(mask: Any, grid: Grid) -> Image:
     """Any spatial object, as an image."""
     if mask.GetNameOfClass() == "ImageMaskSpatialObject":
-        image = Image.from_itk(itk.down_cast(mask).GetImage())
+        mask = itk.down_cast(mask)
+        image = Image.from_itk(mask.GetImage())
+        if mask.GetUseMaskValue():
+            image = replace(image, pixels=image.pixels == mask.GetMaskValue())
         placement = flattened(warp_of_itk(mask.GetObjectToWorldTransform()))
         assert isinstance(placement, Affine)
         return replace(image, grid=Grid.from_matrix(image.grid.size, placement.matrix @ image.grid.index_to_physical))

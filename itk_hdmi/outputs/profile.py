@@ -17,6 +17,8 @@ from ..transforms.sources import as_sitk_transform
 from ..transforms.with_sitk import composite
 from .report import new_figure
 
+_MOST_STEPS = 1000
+
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
@@ -33,7 +35,7 @@ class Sweep:
         if grid.dimension == 2 and turns != (axis == "z"):
             raise InputError("A 2D image turns about z, and shifts along x or y. Choose another axis.")
         reach = (20 if turns else 0.1 * grid.extent.max()) if reach is None else require_positive("range", reach)
-        amounts = np.linspace(-reach, reach, require_count("steps", steps, 2))
+        amounts = np.linspace(-reach, reach, require_count("steps", steps, 2, _MOST_STEPS))
         number, transforms = "xyz".index(axis), []
         for amount in amounts.tolist():
             transforms.append(sitk.AffineTransform(grid.dimension))
@@ -47,7 +49,7 @@ class Sweep:
     def measure(self, criterion: Criterion, initial: Any, repeats: int, progress: Progress) -> NDArray[np.float64]:
         """(repeat, amount), each repeat on fresh samples. NaN where the images do not overlap."""
         following = [] if initial is None else [as_sitk_transform(initial, criterion.dimension)]
-        values = np.full((require_count("repeats", repeats, 2), len(self.amounts)), np.nan)
+        values = np.full((require_count("repeats", repeats, 2, _MOST_STEPS), len(self.amounts)), np.nan)
         for number, row in enumerate(values):
             progress(number / repeats, "profiling")
             criterion.resample()

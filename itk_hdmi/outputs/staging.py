@@ -1,18 +1,26 @@
 """Writing all or nothing: files are made in a hidden folder, and moved into place only once all are whole."""
 
-import glob
 import os
+import platform
+import re
 import shutil
 import threading
 import uuid
+import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 from ..errors import InputError
 
 SUMMARY = "summary.json"
+
+_MACHINE = f"{zlib.crc32(platform.node().encode()):08x}"
+_STAGING = re.compile(r"\.(?P<output>.*)\.partial-(?:(?P<machine>[0-9a-f]{8})-(?P<process>\d+)-)?[0-9a-f]{8}")
+_LONGEST_LABEL = 40  # of an output's name in that of its staging folder
 
 _unfinished: set[Path] = set()
 _moving = threading.Lock()
@@ -44,14 +52,21 @@ class Destination:
         return path.exists() and any(given.exists() and path.samefile(given) for given in self.inputs)
 
     @contextmanager
-    def staged(self, superseded: Iterable[str] = ()) -> Iterator[Path]:
-        """A folder to write in. Its files then replace those named `superseded`. A summary arrives last."""
-        staging = self._staging_place() / f"{self._staging_prefix()}{uuid.uuid4().hex[:8]}"
+    def staged(self, superseded: Iterable[str] = (), label: str | None = None) -> Iterator[Path]:
+        """A folder to write in. Its files then replace those named `superseded`. A summary arrives last.
+
+        `label` is the output's name, if that is one file among others.
+        """
+        self.sweep(label)
+        place = self.folder if self.folder.exists() else self.folder.parent  # where a move is atomic
+        staging = place / f".{self._label(label)}.partial-{_MACHINE}-{os.getpid()}-{uuid.uuid4().hex[:8]}"
         _unfinished.add(staging)
         try:
             staging.mkdir(parents=True)
             yield staging
             names = sorted((path.name for path in staging.iterdir()), key=lambda name: name == SUMMARY)
+            for name in names:
+                _commit_to_disk(staging / name)
             self.require_free(names)
             with _moving:
                 if not self.folder.exists():
@@ -63,23 +78,47 @@ class Destination:
                 for name in names:
                     (staging / name).replace(self.folder / name)
         except OSError as error:
-            raise InputError(f"Cannot write to {self.folder}: {error.strerror}. Choose another output.") from error
+            raise InputError(
+                f"Cannot write to {self.folder}: {error.strerror or error}. Make room, or choose another output."
+            ) from error
         finally:
             shutil.rmtree(staging, ignore_errors=True)
             _unfinished.discard(staging)
 
-    def sweep(self) -> None:
-        """Remove what a killed process left half written."""
-        for place in (self.folder, self.folder.parent):
-            for staging in place.glob(glob.escape(self._staging_prefix()) + "?" * 8):
-                shutil.rmtree(staging, ignore_errors=True)
+    def sweep(self, label: str | None = None) -> None:
+        """Remove what killed runs left half written. Another machine's run can be judged only by its output."""
+        for staging in (path for place in (self.folder, self.folder.parent) for path in place.glob(".*.partial-*")):
+            if not (parts := _STAGING.fullmatch(staging.name)):
+                continue
+            with suppress(OSError):  # its run may have just finished
+                if parts["machine"] == _MACHINE:
+                    is_left = not _is_writing(int(parts["process"]), staging)
+                else:
+                    is_left = parts["output"] == self._label(label)
+                if is_left:  # renamed first, so that a run that does go on can move none of it into place
+                    doomed = staging.with_name(f"{staging.name[:-8]}{uuid.uuid4().hex[:8]}")
+                    shutil.rmtree(staging.rename(doomed), ignore_errors=True)
 
-    def _staging_place(self) -> Path:
-        """On the folder's own file system, where a move is atomic."""
-        return self.folder if self.folder.exists() else self.folder.parent
+    def _label(self, label: str | None) -> str:
+        return (label or self.folder.name)[:_LONGEST_LABEL]
 
-    def _staging_prefix(self) -> str:
-        return f".{self.folder.name[:40]}.partial-"
+
+def _is_writing(number: int, staging: Path) -> bool:
+    """A process that began after the folder's last change has merely been given the same number."""
+    try:
+        process = psutil.Process(number)
+        return process.status() != psutil.STATUS_ZOMBIE and process.create_time() < staging.stat().st_mtime + 2
+    except psutil.Error:
+        return psutil.pid_exists(number)
+
+
+def _commit_to_disk(path: Path) -> None:
+    """A file that its writer cut short for lack of room cannot grow by a byte. Network disks tell only at a sync."""
+    with path.open("ab", buffering=0) as file:
+        size = file.tell()
+        file.write(b"\0")
+        file.truncate(size)
+        os.fsync(file.fileno())
 
 
 def abandon_all() -> None:
@@ -88,9 +127,3 @@ def abandon_all() -> None:
     for staging in list(_unfinished):
         for _ in range(2):  # the writer may add a file during the first pass
             shutil.rmtree(staging, ignore_errors=True)
-
-
-def paths_among(*sources: object) -> tuple[Path, ...]:
-    """Those of some inputs, or lists of them, that are files or folders."""
-    parts = [part for source in sources for part in (source if isinstance(source, list | tuple) else [source])]
-    return tuple(Path(part) for part in parts if isinstance(part, str | os.PathLike))

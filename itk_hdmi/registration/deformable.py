@@ -53,6 +53,7 @@ class Mesh:
         """`voxels` are those of the linear pyramid, and bound these."""
         extent = image.extent[image.size > 1]
         side = float(np.exp(np.log(extent).mean()))
+        is_given = spacing is not None
         if spacing is None:
             spacing = max(_FEWEST_VOXELS_PER_CELL * voxels[-1], side / _CELLS_ACROSS[len(extent)])
         spacings = np.array([require_positive("grid_spacing", value) for value in np.ravel(spacing).tolist()])
@@ -62,6 +63,8 @@ class Mesh:
             raise InputError(
                 f"grid_spacing={spacing} gives over {_MOST_KNOTS:,} knots. It is in physical units: pass a larger one."
             )
+        if is_given and spacings.min() < image.spacing[image.size > 1].min():
+            raise InputError(f"grid_spacing={spacing} is finer than the pixels. It is in physical units: raise it.")
         count = 1 + max(0, int(np.log2(side / spacings.min() / 1.5)))
         sizes = [spacings.min() * 2**up / _VOXELS_PER_CELL for up in reversed(range(count))]
         # A size just above the finest would cost a second copy of the images at full size, and show nothing new.

@@ -17,6 +17,7 @@ from ..features.base import View
 from ..grid import Grid
 from ..images.image import Image
 from ..images.sources import ImageSource, as_frames
+from ..images.units import require_same_unit
 from ..measures import Measure, RegionalMutualInformation
 from ..parallel import map_threads, using_threads
 from ..transforms.warps import Affine, Chain, Points, Spline
@@ -29,6 +30,7 @@ from .motions import Matrix, Motions, without_drift
 from .pairwise import describe, require_transform
 from .progress import Listener, Progress, reporting
 from .result import Result
+from .slices import are_parallel
 from .verdict import Verdict
 
 
@@ -97,6 +99,10 @@ class _Group:
             raise InputError("A group needs two or more images. Pass a list of them, or one series of frames.")
         if len({image.grid.dimension for image in images}) > 1:
             raise InputError("The group mixes 2D and 3D images. Pass images of one dimension.")
+        for number, image in enumerate(images):
+            require_same_unit(images[0].grid, image.grid, f"Images 0 and {number}")
+            if not are_parallel(images[0].grid, image.grid):
+                raise InputError(f"Images 0 and {number} are slices that are not parallel. Register them as a pair.")
         masks = masks if isinstance(masks, list | tuple) else [masks] * len(images)
         if len(masks) != len(images):
             raise InputError(f"There are {len(masks)} masks for {len(images)} images. Pass one each, or one for all.")

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..criterion.pair import Pair
-from ..errors import RegistrationError
+from ..errors import InputError, RegistrationError
 from ..transforms.warps import Affine, Chain, Warp
 from .ascent import Schedule
 from .level import Level, Pose
-from .motions import Motions
+from .motions import Matrix, Motions
 from .progress import Progress
 from .search import Range, search
+from .slices import are_parallel, laid_onto
 from .verdict import Verdict, judge
 
 _RACE = Schedule(0.35, 21, decay=0.4, batch_size=384)
@@ -44,7 +45,13 @@ class LinearRegistration:
     def __init__(self, pair: Pair, plan: Plan, rng: np.random.Generator) -> None:
         self._pair, self._plan, self._rng = pair, plan, rng
         self._outer = None if isinstance(plan.initial, Affine) else plan.initial
-        self._given = Pose(plan.initial.matrix if isinstance(plan.initial, Affine) else np.eye(pair.dimension + 1))
+        if plan.kind == "translation" and plan.initial is None and not are_parallel(pair.fixed.grid, pair.moving.grid):
+            raise InputError(
+                "The two slices are not parallel, so no translation aligns them. Choose a rigid transform."
+            )
+        self._given = self._start(
+            plan.initial.matrix if isinstance(plan.initial, Affine) else np.eye(pair.dimension + 1)
+        )
 
     def run(self, progress: Progress, *known: Pose) -> tuple[Pose, Verdict]:
         """If nothing stands out after the usual search, a wider and denser one follows. `known` poses race too."""
@@ -136,7 +143,13 @@ class LinearRegistration:
         fixed, moving = (pyramid.at(self._pair.voxels[0], self._pair.voxels) for pyramid in self._pair.pyramids)
         matrix = np.eye(self._pair.dimension + 1)
         matrix[:-1, -1] = moving.centroid - fixed.centroid
-        return Pose(matrix)
+        return self._start(matrix)
+
+    def _start(self, matrix: Matrix) -> Pose:
+        if self._outer is not None:
+            return Pose(matrix)
+        may_turn = self._plan.kind != "translation" or self._plan.initial is not None
+        return Pose(laid_onto(matrix, self._pair.fixed.grid, self._pair.moving.grid, may_turn))
 
     def _level(self, voxel: float, kind: str, count: int, around: Pose | None) -> Level:
         """With samples from the overlap under one pose, or else from the whole fixed image."""

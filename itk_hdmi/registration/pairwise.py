@@ -10,6 +10,7 @@ from ..criterion.comparison import Recipe
 from ..criterion.pair import Pair
 from ..errors import InputError, require_count
 from ..features import Feature, Neighborhood
+from ..grid import Grid
 from ..images.sources import ImageSource
 from ..measures import Measure
 from ..parallel import using_threads
@@ -28,6 +29,7 @@ TRANSFORMS = (*LINEAR_KINDS, "bspline")
 # more freedom wanders. So where its match is weak, and the user chose no features, mean-free patches get a try.
 _FOR_A_WEAK_MATCH = Neighborhood(normalize="mean")
 _WEAK = 8
+_MOST_ZOOM = 10_000
 
 
 def register(
@@ -69,6 +71,8 @@ def register(
         report(0, "preparing")
         pair = Pair.load(fixed, moving, fixed_mask, moving_mask, features, measure)
         start = None if initial is None else flattened(warp_of_sitk(as_sitk_transform(initial, pair.dimension)))
+        if start is not None:
+            _require_invertible(start, pair.fixed.grid)
         if search and not isinstance(start, Affine | None):
             raise InputError("The search cannot start from a deformable transform. Leave out search and any_rotation.")
         mesh = Mesh.plan(pair.fixed.grid, pair.voxels, grid_spacing, stiffness) if transform == "bspline" else None
@@ -103,6 +107,12 @@ def register(
     found = parts[0] if len(parts) == 1 else composite(parts, pair.dimension)
     is_itk = "itk" in (pair.fixed.kind, pair.moving.kind)
     return Result(found, pair.fixed.grid, pair.moving, history, verdict, settings, is_itk)
+
+
+def _require_invertible(start: Warp, grid: Grid) -> None:
+    scales = np.linalg.svd(start.jacobians(grid.center[None])[0], compute_uv=False)
+    if not 1 / _MOST_ZOOM < scales[-1] <= scales[0] < _MOST_ZOOM:
+        raise InputError(f"The initial transform flattens space, or scales it over {_MOST_ZOOM:,}-fold. Pass another.")
 
 
 def require_transform(transform: str, grid_spacing: ArrayLike | None, stiffness: float) -> None:

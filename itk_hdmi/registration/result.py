@@ -56,15 +56,17 @@ class Result:
         """The inverse. A B-spline's is numerical, and holds a displacement field."""
         return self._as_given(inverse(self.sitk_transform))
 
-    def resample(self, image: ImageSource | None = None, interpolation: str | None = None, fill: float = 0) -> Any:
+    def resample(
+        self, image: ImageSource | None = None, interpolation: str | None = None, fill: float | None = None
+    ) -> Any:
         """The moving image, or another of its space, on the fixed grid, with every channel and its pixel type.
 
-        `interpolation` is "linear", "cubic" or "nearest". The default is linear, but nearest for another image that
-        looks like labels. What lies outside the image becomes `fill`. A bare array is taken to be on the moving grid.
+        `interpolation` is "linear", "cubic" or "nearest". The default is nearest for an image that looks like labels,
+        and linear for the rest. What lies outside the image becomes `fill`, by default the image's own background.
+        An array or picture with no geometry, of the moving image's size, is taken to be on its grid.
         """
         source = self.moving if image is None else on_grid(image, self.moving.grid, "image to resample")
-        interpolation = interpolation or ("linear" if image is None else "auto")
-        return resample(source, self.fixed_grid, self.sitk_transform, interpolation, fill).as_given()
+        return resample(source, self.fixed_grid, self.sitk_transform, interpolation or "auto", fill).as_given()
 
     def displacement_field(self) -> Any:
         """T(x) - x at every fixed pixel, with components (x, y, z)."""

@@ -8,7 +8,7 @@ import SimpleITK as sitk
 from ..errors import InputError
 from ..parallel import map_ranges
 from .warps import Affine, Field, Points, Spline
-from .with_sitk import composite, sitk_of_warp, warp_of_sitk
+from .with_sitk import composite, parts_of, sitk_of_matrix, sitk_of_warp, warp_of_sitk
 
 _SAMPLES_PER_CELL = 12
 _MOST_SAMPLES = 2**23
@@ -17,16 +17,17 @@ _MOST_SAMPLES = 2**23
 def inverse(transform: sitk.Transform) -> sitk.Transform:
     transform, dimension = transform.Downcast(), transform.GetDimension()
     if isinstance(transform, sitk.CompositeTransform):
-        parts = [inverse(transform.GetNthTransform(n)) for n in reversed(range(transform.GetNumberOfTransforms()))]
-        return composite(parts, dimension)
+        return composite([inverse(part) for part in reversed(parts_of(transform))], dimension)
     warp = warp_of_sitk(transform)
     if isinstance(warp, Spline):
         return sitk_of_warp(_inverse_field(warp), dimension)
     assert isinstance(warp, Affine)
     if abs(np.linalg.det(warp.matrix)) < 1e-12:
         raise InputError("The transform flattens space, so it has no inverse.")
-    if type(transform) in (sitk.TranslationTransform, sitk.Euler2DTransform, sitk.Euler3DTransform):
+    if isinstance(transform, sitk.TranslationTransform):
         return transform.GetInverse()
+    if isinstance(transform, sitk.Euler2DTransform | sitk.Euler3DTransform):
+        return sitk_of_matrix(np.linalg.inv(warp.matrix), np.array(transform.GetCenter()), "rigid")
     return sitk_of_warp(Affine(np.linalg.inv(warp.matrix)), dimension)
 
 

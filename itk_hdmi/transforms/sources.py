@@ -9,6 +9,7 @@ import SimpleITK as sitk
 
 from ..errors import InputError
 from ..images.image import is_itk_object
+from .files import read_transform
 from .warps import Warp, flattened
 from .with_sitk import sitk_of_warp, warp_of_sitk
 
@@ -19,18 +20,6 @@ def as_sitk_transform(source: Any, dimension: int) -> sitk.Transform:
         source = read_transform(Path(source))
     warp = as_warp(source, dimension)
     return source if isinstance(source, sitk.Transform) else sitk_of_warp(flattened(warp), dimension)
-
-
-def read_transform(path: Path) -> sitk.Transform:
-    if not path.is_file():
-        raise InputError(f"The transform {path} does not exist. Check the path.")
-    text = path.read_bytes() if path.suffix in (".tfm", ".txt") else b""
-    if b"Transform:" in text and b"FixedParameters:" not in text.rpartition(b"Transform:")[2]:
-        raise InputError(f"The transform {path} is truncated. Pass a whole one.")  # ITK would read it as the identity
-    try:
-        return sitk.ReadTransform(str(path))
-    except RuntimeError as error:
-        raise InputError(f"Cannot read {path} as a transform. Pass a whole .tfm, .mat or .h5 file of ITK's.") from error
 
 
 def as_warp(transform: Any, dimension: int) -> Warp:

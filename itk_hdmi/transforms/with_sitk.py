@@ -14,7 +14,7 @@ def warp_of_sitk(transform: sitk.Transform) -> Warp:
     """A snapshot of the transform, with its parameters in its own order."""
     transform, dimension = transform.Downcast(), transform.GetDimension()
     if isinstance(transform, sitk.CompositeTransform):  # the last one added acts first, and has the parameters
-        stages = [transform.GetNthTransform(n) for n in reversed(range(transform.GetNumberOfTransforms()))]
+        stages = parts_of(transform)[::-1]
         return Chain([warp_of_sitk(stage) for stage in stages or [sitk.Transform(dimension, sitk.sitkIdentity)]])
     if isinstance(transform, sitk.BSplineTransform):
         knots = np.stack([sitk.GetArrayFromImage(image) for image in transform.GetCoefficientImages()], axis=-1)
@@ -24,6 +24,14 @@ def warp_of_sitk(transform: sitk.Transform) -> Warp:
         return Field(sitk.GetArrayFromImage(field), Grid.of(field))
     matrix = homogeneous(affine_through(transform.TransformPoint, dimension))
     return Affine(matrix, cache(lambda: _matrix_derivatives(transform)))
+
+
+def parts_of(transform: sitk.Transform) -> list[sitk.Transform]:
+    """Those of a composite, of which the last acts first. Any other transform is its own only part."""
+    transform = transform.Downcast()
+    if not isinstance(transform, sitk.CompositeTransform):
+        return [transform]
+    return [transform.GetNthTransform(number) for number in range(transform.GetNumberOfTransforms())]
 
 
 def _matrix_derivatives(transform: sitk.Transform) -> NDArray[np.float64]:
@@ -54,15 +62,35 @@ def sitk_of_matrix(matrix: NDArray[np.float64], center: NDArray[np.float64], kin
         or np.ptp(scales) > 1e-7 * scales[0]
     ):
         transform = sitk.AffineTransform(dimension)
+        transform.SetMatrix(linear.ravel().tolist())
     elif kind == "similarity" or abs(scales[0] - 1) > 1e-7:
-        transform = sitk.Similarity2DTransform() if dimension == 2 else sitk.Similarity3DTransform()
-        linear = scales[0] * left @ right
+        transform = _similarity(left @ right, float(scales[0]))
     else:
-        transform = sitk.Euler2DTransform() if dimension == 2 else sitk.Euler3DTransform()
-        linear = left @ right
+        transform = _euler(left @ right)
     transform.SetCenter(center.tolist())
-    transform.SetMatrix(linear.ravel().tolist())
     transform.SetTranslation((matrix[:-1, :-1] @ center + matrix[:-1, -1] - center).tolist())
+    return transform
+
+
+def _euler(turn: NDArray[np.float64]) -> sitk.Transform:
+    """ITK's own `SetMatrix` finds wrong angles near a quarter turn about x, where those about y and z merge."""
+    about_z = np.arctan2(-turn[0, 1], turn[1, 1])
+    if len(turn) == 2:
+        return sitk.Euler2DTransform([0, 0], about_z)
+    cosine, sine = np.cos(about_z), np.sin(about_z)
+    rest = np.array([[cosine, sine, 0], [-sine, cosine, 0], [0, 0, 1]]) @ turn  # this absorbs any error in about_z
+    about_x, about_y = np.arctan2(rest[2, 1], rest[1, 1]), np.arctan2(rest[0, 2], rest[0, 0])
+    return sitk.Euler3DTransform([0, 0, 0], about_x, about_y, about_z)
+
+
+def _similarity(turn: NDArray[np.float64], scale: float) -> sitk.Transform:
+    """A file keeps a versor without its last entry, and takes that for positive. `SetMatrix` does not see to it."""
+    if len(turn) == 2:
+        return sitk.Similarity2DTransform(scale, np.arctan2(turn[1, 0], turn[0, 0]))
+    from scipy.spatial.transform import Rotation
+
+    transform = sitk.Similarity3DTransform()
+    transform.SetParameters([*Rotation.from_matrix(turn).as_quat(canonical=True)[:3], 0, 0, 0, scale])
     return transform
 
 

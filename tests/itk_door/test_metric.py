@@ -256,3 +256,48 @@ def test_register_gives_itk_objects_for_itk_images(heads):
         heads[1], transform=result.fixed_to_moving, use_reference_image=True, reference_image=heads[0]
     )
     np.testing.assert_allclose(itk.array_from_image(result.resample()), itk.array_from_image(expected), atol=1e-3)
+
+
+def test_a_masks_value_picks_one_label():
+    fixed, moving, truth = rigid_heads(2)
+    grid, labels = hdmi.Image.from_sitk(fixed).grid, np.pad(np.full((60, 60), 2), 34, constant_values=1)
+
+    def value(pixels, **keywords):
+        mask = itk.ImageMaskSpatialObject[2].New(Image=to_itk(hdmi.Image(pixels[..., None], grid), "u1"), **keywords)
+        mask.Update()
+        return ready_metric(to_itk(fixed), to_itk(moving), itk_of_sitk(truth), FixedImageMask=mask).GetValue()
+
+    assert value(labels, MaskValue=2, UseMaskValue=True) == value(labels == 2) != value(labels, MaskValue=2)
+
+
+@pytest.mark.parametrize("first_levels", [(2, 1), (2,)])
+@pytest.mark.parametrize("same_method", [False, True])
+def test_a_metric_forgets_its_last_run(first_levels, same_method):
+    fixed, moving = map(to_itk, rigid_heads(2)[:2])
+
+    def new_run(metric, shrink):
+        return pipeline(
+            fixed, moving, metric, regular_step(metric, 3), itk.TranslationTransform[itk.D, 2].New(), shrink
+        )
+
+    def outcome(registration):
+        registration.Update()
+        return parameters(registration.GetTransform()).tolist()
+
+    used = new_metric(fixed)
+    outcome(registration := new_run(used, first_levels))
+    used.SetVirtualDomainFromImage(fixed)  # any ITK metric keeps that of its last level
+    if same_method:
+        set_parameters(registration.GetTransform(), [0, 0])
+        registration.SetOptimizer(regular_step(used, 3))
+        registration.SetNumberOfLevels(1)
+        registration.SetShrinkFactorsPerLevel([1])
+        registration.SetSmoothingSigmasPerLevel([0])
+    assert outcome(registration if same_method else new_run(used, [1])) == outcome(new_run(new_metric(fixed), [1]))
+
+
+def test_a_later_level_needs_no_coarser_scales():
+    fixed, moving = map(to_itk, rigid_heads(2)[:2])
+    metric, shift = new_metric(fixed), itk.TranslationTransform[itk.D, 2].New()
+    pipeline(fixed, moving, metric, regular_step(metric, 3), shift, (2, 1, 1), (0, 0, 0)).Update()
+    assert metric.GetValue() == ready_metric(fixed, moving, shift, NumberOfScales=1).GetValue()

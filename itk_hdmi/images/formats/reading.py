@@ -7,13 +7,13 @@ from pathlib import Path
 
 from ...errors import InputError
 from ..image import Image
-from . import nifti, pictures, with_sitk
+from . import dicom, nifti, pictures, tiff, with_sitk
 from .stored import Stored
 
 _SIGNATURES = {
     b"\x89PNG": pictures.read_png,
     b"\xff\xd8\xff": pictures.read_jpeg,
-    **dict.fromkeys([b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"], pictures.read_tiff),
+    **dict.fromkeys([b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"], tiff.read),
 }
 
 
@@ -28,7 +28,7 @@ def read_stored(path: str | os.PathLike, series: str | None = None) -> Stored:
     path = Path(path)
     with _naming(path):
         if path.is_dir():
-            return with_sitk.read_dicom_series(path, series)
+            return dicom.read_folder(path, series)
         if not path.exists():
             raise InputError("It does not exist. Check the path.")
         if series is not None:
@@ -38,7 +38,9 @@ def read_stored(path: str | os.PathLike, series: str | None = None) -> Stored:
         for signature, read in _SIGNATURES.items():
             if head.startswith(signature) and not head.endswith(b"DICM"):
                 return read(path)
-        return nifti.read(path) if path.name.lower().endswith(nifti.SUFFIXES) else with_sitk.read(path)
+        if path.name.lower().endswith(nifti.SUFFIXES):
+            return nifti.read(path)
+        return dicom.read(path) if dicom.is_dicom(head) else with_sitk.read(path)
 
 
 @contextmanager
@@ -51,5 +53,5 @@ def _naming(path: str | os.PathLike) -> Iterator[None]:
         cause = (str(error).strip().splitlines() or [type(error).__name__])[-1].rstrip(". ")
         raise InputError(
             f"Cannot read {path}, which may be truncated, damaged or no image ({cause}). Pass a whole NIfTI, NRRD, "
-            "MetaImage, PNG, JPEG or TIFF file, or a DICOM folder."
+            "MetaImage, MGZ, PNG, JPEG or TIFF file, or a DICOM folder."
         ) from error

@@ -6,10 +6,16 @@ import numpy as np
 import SimpleITK as sitk
 
 from ...errors import InputError
+from ...grid import Grid
+from ...paths import name_for_itk, not_whole
 from ..image import Image
+from . import tiff
+from .reading import read_image
 
 _PICTURES = {".png": ".png", ".jpg": ".png", ".jpeg": ".png", ".tif": ".tif", ".tiff": ".tif"}
 _SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".mha", ".png", ".tif", ".tiff")
+_LONGEST_NIFTI_AXIS = 32_767
+_SLIGHT_SLANT = 0.25  # voxels
 
 
 def suffix_for(image: Image, like: str) -> str:
@@ -29,13 +35,28 @@ def require_writable(path: Path) -> str:
 
 
 def write_image(image: Image, path: Path) -> None:
+    """Raises `OSError` if the file did not get written whole."""
     suffix = require_writable(path)
     if loss := _loss(image, suffix):
         raise InputError(f"A {suffix} file cannot hold this image's {loss}. Write .mha or .nrrd.")
     if suffix in (".tif", ".tiff"):
-        _write_tiff(image, path)
+        tiff.write(image, path)
+    elif suffix.startswith(".nii"):
+        image.to_nibabel().to_filename(path)
     else:
-        sitk.WriteImage(image.to_sitk(), str(path), suffix != ".nii", compressionLevel=1)
+        _write_with_sitk(image, path)
+
+
+def _write_with_sitk(image: Image, path: Path) -> None:
+    """ITK's writers do not all notice when they run out of room, so the file is read back."""
+    try:
+        with name_for_itk(path) as name:
+            sitk.WriteImage(image.to_sitk(), name, useCompression=True, compressionLevel=1)
+        is_whole = np.array_equal(read_image(path).pixels, image.pixels, equal_nan=image.pixels.dtype.kind == "f")
+    except (RuntimeError, InputError) as error:
+        raise not_whole(path) from error
+    if not is_whole:
+        raise not_whole(path)
 
 
 def _loss(image: Image, suffix: str) -> str | None:
@@ -48,26 +69,17 @@ def _loss(image: Image, suffix: str) -> str | None:
         return "pixel type"
     if suffix in _PICTURES and (grid.origin.any() or not np.allclose(grid.direction, np.eye(grid.dimension))):
         return "origin and direction"
-    if suffix.startswith(".nii") and not np.allclose(
-        grid.direction.T @ grid.direction, np.eye(grid.dimension), atol=1e-4
-    ):
-        return "slanted axes"
+    if suffix.startswith(".nii"):
+        if max(*grid.size, image.channels) > _LONGEST_NIFTI_AXIS:
+            return "size"
+        if grid.dimension == 3 and grid.size[2] == 1 and image.channels > 1:
+            return "position, since a single slice with channels is read as 2D"
+        if grid.nifti is None and _slant(grid) > _SLIGHT_SLANT:
+            return "slanted axes"
     return None
 
 
-def _write_tiff(image: Image, path: Path) -> None:
-    """As OME-TIFF, which names its axes and keeps the spacing of each."""
-    import tifffile
-
-    axes = "ZYX"[-image.grid.dimension :]
-    sizes = {f"PhysicalSize{axis}": step for axis, step in zip("XYZ", image.grid.spacing.tolist(), strict=False)}
-    metadata = {} if (image.grid.spacing == 1).all() else sizes | {f"{key}Unit": "mm" for key in sizes}
-    tifffile.imwrite(
-        path,
-        image.pixels if image.channels > 1 else image.pixels[..., 0],
-        photometric="rgb" if image.channels - image.has_alpha == 3 else "minisblack",
-        planarconfig="contig" if image.channels > 1 else None,
-        extrasamples=["unassalpha"] if image.has_alpha else None,
-        ome=True,
-        metadata=metadata | {"axes": axes + "S" * (image.channels > 1)},
-    )
+def _slant(grid: Grid) -> float:
+    """How many voxels the image's far corner lies from where a reader that squares its axes puts it."""
+    left, _, right = np.linalg.svd(grid.direction)
+    return float((np.abs(grid.direction - left @ right) @ grid.extent).max() / grid.spacing.min())

@@ -1,0 +1,105 @@
+"""What earlier versions stored still opens, whole."""
+
+import inspect
+import json
+import pickle
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+import itk_hdmi as hdmi
+from itk_hdmi import cohort
+from itk_hdmi.outputs.summary import FORMAT_VERSION
+
+RELEASED = Path(__file__).parent / "released"
+
+
+@pytest.fixture
+def stored(tmp_path):
+    for folder in ("format1", "format1_other_files"):
+        shutil.copytree(RELEASED / folder, tmp_path, dirs_exist_ok=True)
+    for summary in tmp_path.rglob("summary.json"):
+        (summary.parent / "report.png").touch()
+    return tmp_path
+
+
+def stamps(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+
+
+@pytest.mark.parametrize("name", ["rigid", "bspline"])
+def test_pickled_results(stored, name):
+    expected = json.loads((stored / "expected.json").read_text())[name]
+    result = pickle.loads((stored / f"{name}.pickle").read_bytes())
+    assert result.fixed_to_moving.TransformPoint(expected["point"]) == pytest.approx(expected["maps_to"], abs=1e-9)
+    assert result.moving_to_fixed.TransformPoint(expected["maps_to"]) == pytest.approx(expected["point"], abs=0.01)
+    assert (str(result.verdict), len(result.history)) == (expected["verdict"], expected["stages"])
+    np.testing.assert_array_equal(
+        sitk.GetArrayFromImage(result.resample(fill=0)), hdmi.read_image(stored / name / "resampled.mha").pixels[..., 0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("transform", "image", "expected"),
+    [
+        ("rigid", "moving.mha", "rigid/resampled.mha"),
+        ("bspline", "moving.mha", "bspline/resampled.mha"),
+        *((f"cohort/{name}", f"{name}.mha", f"cohort/{name}/resampled.mha") for name in ("moving", "other")),
+        *(
+            (f"group/{name}_fixed_to_moving.tfm", f"{name}.mha", f"group/{name}_resampled.mha")
+            for name in ("fixed", "moving", "other")
+        ),
+        ("scaled", "scaled_moving.nii.gz", "scaled/resampled.nii.gz"),
+        ("microns", "microns_moving.nrrd", "microns/resampled.nrrd"),
+    ],
+)
+def test_a_stored_transform_gives_its_stored_image(stored, command, transform, image, expected):
+    assert command("apply", transform, image, "--fill", 0, "-o", "out.mha")[0] == 0
+    found, expected = hdmi.read_image("out.mha"), hdmi.read_image(expected)
+    assert found.grid.matches(expected.grid)
+    np.testing.assert_array_equal(found.pixels, expected.pixels)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "fixed.mha moving.mha other.mha -o cohort",
+        "oblique_fixed.nii.gz oblique_moving.nii.gz -o oblique_cohort --features haar --seed 2",
+    ],
+)
+def test_a_finished_cohort_is_skipped(stored, command, arguments):
+    before = stamps(stored)
+    status, printed = command("batch", *arguments.split(), "--workers", 1, "--threads", 1)
+    assert status == 0 and "reliable" in printed and stamps(stored) == before
+
+
+def test_only_a_new_keyword_that_is_used_changes_the_fingerprint(stored, monkeypatch):
+    def later(*arguments, **keywords):
+        raise hdmi.RegistrationError("It ran again.")
+
+    signature = inspect.signature(hdmi.register)
+    extra = inspect.Parameter("a_later_option", inspect.Parameter.KEYWORD_ONLY, default=1)
+    later.__signature__ = signature.replace(parameters=[*signature.parameters.values(), extra])
+    monkeypatch.setattr(cohort, "register", later)
+    monkeypatch.setattr(cohort, "on_processes", lambda run, study, tasks, collect, _: collect(0, run(study, *tasks[0])))
+
+    def rerun(**options):
+        measure = hdmi.measures.MutualInformation(k=6, accuracy=0.15)
+        images = stored / "fixed.mha", [stored / "moving.mha"]
+        return hdmi.register_many(*images, output=stored / "cohort", measure=measure, **options)[0]
+
+    assert rerun().reliable and rerun(a_later_option=1).reliable
+    for changed in ({"a_later_option": 2}, {"fill": 3}, {"interpolation": "cubic"}, {"seed": 1}):
+        assert "already exists" in str(rerun(**changed))
+
+
+def test_a_summary_states_its_format_and_a_later_one_is_refused(stored, command):
+    assert command("register", "fixed.mha", "moving.mha", "-t", "translation", "--no-search", "-o", "new")[0] == 0
+    summary = json.loads((stored / "new/summary.json").read_text())
+    assert summary["format_version"] == FORMAT_VERSION
+    (stored / "new/summary.json").write_text(json.dumps(summary | {"format_version": FORMAT_VERSION + 1}))
+    status, printed = command("apply", "new", "moving.mha", "-o", "out.mha")
+    assert status == 1 and "Upgrade" in printed

@@ -237,3 +237,43 @@ def test_outliers_do_not_swamp_the_rest(outlier, rows):
     if len(rows) == 1:
         assert est.entropy(spoilt) == pytest.approx(np.log(2 * np.pi * np.e) / 2, abs=0.06)
         assert est.divergence(spoilt, noise + 1) == pytest.approx(0.5, abs=0.1)
+
+
+def area_under(function):
+    return integrate.quad(function, -12, 12)[0]
+
+
+NARROW, SHIFTED = stats.norm(0, 1), stats.norm(2, 1.5)
+
+
+def test_chernoffs_divergence_is_not_renyis():
+    x, y = NARROW.rvs(N, 0), SHIFTED.rvs(N, 1)
+    overlap = area_under(lambda t: np.sqrt(NARROW.pdf(t) * SHIFTED.pdf(t)))
+    assert est.chernoff_divergence(x, y, 0.5) == pytest.approx(2 * (1 - overlap), abs=0.03)
+    assert est.renyi_divergence(x, y, 0.5) == pytest.approx(-2 * np.log(overlap), abs=0.03)
+    assert -2 * np.log(overlap) - 2 * (1 - overlap) > 0.09
+
+
+def test_alpha_information_is_not_renyis():
+    rho = 0.97
+    x, y = normal([[1, rho], [rho, 1]]).T
+    overlap = (1 - rho**2) ** 0.25 / np.sqrt(1 - rho**2 / 4)  # Bhattacharyya's, of the joint density and the product
+    assert est.alpha_information(x, y, alpha=0.5) == pytest.approx(2 * (1 - overlap), abs=0.1)
+    assert -2 * np.log(overlap) - 2 * (1 - overlap) > 0.25
+
+
+@pytest.mark.parametrize("weight", [0.15, 0.85])
+def test_the_weights_of_mixtures(weight):
+    wide = stats.norm(1, 2)
+    x, y = NARROW.rvs(2 * N, 0), wide.rvs(2 * N, 1)
+
+    def mixture(t):
+        return weight * NARROW.pdf(t) + (1 - weight) * wide.pdf(t)
+
+    entropy = area_under(lambda t: special.entr(mixture(t)))
+    jensen = entropy - weight * NARROW.entropy() - (1 - weight) * wide.entropy()
+    assert est.jensen_difference(x, y, weight=weight) == pytest.approx(jensen, abs=0.02)
+    overlap = area_under(lambda t: np.sqrt(mixture(t) * NARROW.pdf(t) ** weight * wide.pdf(t) ** (1 - weight)))
+    assert est.geometric_arithmetic_divergence(x, y, 0.5, weight=weight) == pytest.approx(
+        -2 * np.log(overlap), abs=0.025
+    )

@@ -56,6 +56,7 @@ INTENSITIES = {
     "dose of a square field": np.rint(gaussian_filter(60.0 * (np.maximum(abs(X), abs(Y)) < 60), 4)),
     "dose in a volume": np.rint(50 * np.exp(-((np.indices((40, 44, 48)) - 20.5) ** 2).sum(axis=0) / 300)),
     "faint noise on a slope": np.rint(X / 4 + 0.7 * NOISE),
+    "a small lesion in an empty volume": np.pad(np.rint(500 + 90 * texture((5, 5, 5), blur=0.7)), 70),
     "few counts": np.random.default_rng(0).poisson(14 * (RADIUS < 40)),
     "saturated": (128 + 300 * texture(X.shape, blur=6)).clip(0, 255).astype(np.uint8),
 }

@@ -24,7 +24,7 @@ def brainweb() -> None:
     ours, theirs = best_times([lambda: hdmi.register(fixed, moving), lambda: peers.elastix(trial)])
     with tempfile.TemporaryDirectory() as folder:
         arguments = ["register", *(str(data(name)) for name in names), "-qo", folder]
-        seconds, (peak, _) = timed(lambda: peak_memory(f"from itk_hdmi.cli import main; main({arguments})"))
+        seconds, (peak, _) = timed(lambda: peak_memory(f"from itk_hdmi.interfaces.cli import main; main({arguments})"))
         error = trial.error(sitk.ReadTransform(f"{folder}/fixed_to_moving.tfm"))
     print(f"\nregister: {error:.3f} mm in {ours:.2f} s. elastix: {their_error:.3f} mm in {theirs:.2f} s.")
     print(f"The command, with its files and report: {seconds:.1f} s and {peak / 1e9:.2f} GB.")

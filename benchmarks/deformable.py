@@ -9,7 +9,7 @@ from measuring import header, row, timed
 from problems import DEFORMABLE, RIGID, Trial
 
 import itk_hdmi as hdmi
-from itk_hdmi.transforms.with_sitk import warp_of_sitk
+from itk_hdmi.geometry.with_sitk import warp_of_sitk
 
 
 def ours(trial: Trial, seed: int) -> list[float]:

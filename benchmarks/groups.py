@@ -10,10 +10,10 @@ from measuring import header, row, run_parts, timed
 from problems import RigidProblem, Trial, data, load
 
 import itk_hdmi as hdmi
+from itk_hdmi.geometry.with_sitk import warp_of_sitk
 from itk_hdmi.grid import Grid
 from itk_hdmi.images.resampling import resample
-from itk_hdmi.images.sources import as_frames
-from itk_hdmi.transforms.with_sitk import warp_of_sitk
+from itk_hdmi.io.images import as_frames
 
 
 def _between(first: hdmi.Result, second: hdmi.Result, points: np.ndarray) -> np.ndarray:

@@ -11,8 +11,8 @@ from problems import blur_and_edges, recoloured
 
 import itk_hdmi as hdmi
 from itk_hdmi import estimators
+from itk_hdmi.geometry.with_sitk import warp_of_sitk
 from itk_hdmi.outputs.report import Plane, new_figure, overlay
-from itk_hdmi.transforms.with_sitk import warp_of_sitk
 
 ANGLES = np.linspace(-10, 10, 41)
 REPEATS = 10

@@ -53,11 +53,11 @@ def mattes(trial: Trial, start: sitk.Transform | None = None) -> Answer:
 
 def mattes_with_search(trial: Trial) -> Answer:
     """Mattes from the best of a search like ours: as many poses over the same range, at the same coarse scale."""
-    from itk_hdmi.criterion.pair import Pair
+    from itk_hdmi.geometry.with_sitk import sitk_of_matrix, warp_of_sitk
+    from itk_hdmi.objective.pair import Pair
     from itk_hdmi.registration.level import Level
     from itk_hdmi.registration.motions import Motions
     from itk_hdmi.registration.search import Range, spread
-    from itk_hdmi.transforms.with_sitk import sitk_of_matrix, warp_of_sitk
 
     pair, rng = Pair.load(trial.fixed, trial.moving, trial.fixed_mask, None, None, None), np.random.default_rng(0)
     voxel, comparison = pair.voxels[0], pair.at(pair.voxels[0])

@@ -7,16 +7,16 @@ from .version import __version__
 
 if TYPE_CHECKING:
     from . import estimators, features, measures, neighbors
-    from .cohort import register_many
-    from .criterion import Criterion
     from .errors import InputError, RegistrationError
-    from .images.formats import read_image
     from .images.image import Image
-    from .itk_metric import HDMIImageToImageMetricv4, PythonImageToImageMetricv4  # noqa: F401
-    from .registration.group import register_group
-    from .registration.pairwise import register
+    from .interfaces.criterion import Criterion
+    from .interfaces.itk_metric import HDMIImageToImageMetricv4, PythonImageToImageMetricv4  # noqa: F401
+    from .interfaces.sitk_method import ImageRegistrationMethod  # noqa: F401
+    from .io.formats import read_image
     from .registration.result import Result
-    from .sitk_method import ImageRegistrationMethod  # noqa: F401
+    from .workflows.cohort import register_many
+    from .workflows.group import register_group
+    from .workflows.pair import register
 
 # The names that import itk, which takes seconds, stay out of `import *`.
 __all__ = [
@@ -39,18 +39,18 @@ __all__ = [
 # Each name loads at its first use, so that the command is running, and answers Ctrl-C, before any library loads.
 _SUBPACKAGES = ("estimators", "features", "measures", "neighbors")
 _HOMES = {
-    "Criterion": ".criterion",
-    "HDMIImageToImageMetricv4": ".itk_metric",
+    "Criterion": ".interfaces.criterion",
+    "HDMIImageToImageMetricv4": ".interfaces.itk_metric",
     "Image": ".images.image",
-    "ImageRegistrationMethod": ".sitk_method",
+    "ImageRegistrationMethod": ".interfaces.sitk_method",
     "InputError": ".errors",
-    "PythonImageToImageMetricv4": ".itk_metric",
+    "PythonImageToImageMetricv4": ".interfaces.itk_metric",
     "RegistrationError": ".errors",
     "Result": ".registration.result",
-    "read_image": ".images.formats",
-    "register": ".registration.pairwise",
-    "register_group": ".registration.group",
-    "register_many": ".cohort",
+    "read_image": ".io.formats",
+    "register": ".workflows.pair",
+    "register_group": ".workflows.group",
+    "register_many": ".workflows.cohort",
 }
 
 

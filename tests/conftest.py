@@ -22,7 +22,7 @@ def heeding_ctrl_c():
 @pytest.fixture
 def command(tmp_path, monkeypatch, capfd):
     """Runs `itk-hdmi` in this process, in the test's folder. Gives its exit status and all that it printed."""
-    from itk_hdmi.cli import main
+    from itk_hdmi.interfaces.cli import main
 
     def run(*arguments):
         capfd.readouterr()

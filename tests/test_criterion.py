@@ -9,8 +9,8 @@ import itk_hdmi as hdmi
 from itk_hdmi import features, measures
 from itk_hdmi.features.base import View
 from itk_hdmi.features.reading import Reading
+from itk_hdmi.geometry.with_sitk import warp_of_sitk
 from itk_hdmi.images.raster import Raster
-from itk_hdmi.transforms.with_sitk import warp_of_sitk
 
 MEASURES = [
     measures.MutualInformation(),

@@ -10,8 +10,8 @@ from scenes import shifted_views
 
 import itk_hdmi as hdmi
 from itk_hdmi import features, measures
-from itk_hdmi.cli import commands
-from itk_hdmi.cli.arguments import build_parser
+from itk_hdmi.interfaces.cli import commands
+from itk_hdmi.interfaces.cli.arguments import build_parser
 
 SHARED = [
     ("--transform affine", {"transform": "affine"}),
@@ -62,7 +62,7 @@ def test_an_option_becomes_its_keyword(command, monkeypatch, name, option, keywo
         calls.append({key: given[key] for key in keywords})
         raise hdmi.RegistrationError("Far enough.")
 
-    monkeypatch.setattr(*((commands, CALLED[name]) if name in CALLED else (commands.pairwise, "register")), note)
+    monkeypatch.setattr(*((commands, CALLED[name]) if name in CALLED else (commands.pair, "register")), note)
     for extra in ([], option.split()):
         command(name, "a.mha", "b.mha", "-o", "out.png", *extra)
     assert calls[0] != calls[1] == keywords

@@ -11,8 +11,8 @@ import pytest
 import SimpleITK as sitk
 
 import itk_hdmi as hdmi
-from itk_hdmi import cohort
 from itk_hdmi.outputs.summary import FORMAT_VERSION
+from itk_hdmi.workflows import cohort
 
 RELEASED = Path(__file__).parent / "released"
 

@@ -11,9 +11,9 @@ from scipy.io import savemat
 from scipy.spatial.transform import Rotation
 
 import itk_hdmi as hdmi
-from itk_hdmi.transforms.files import read_transform
-from itk_hdmi.transforms.inversion import inverse
-from itk_hdmi.transforms.with_sitk import sitk_of_matrix
+from itk_hdmi.geometry.inversion import inverse
+from itk_hdmi.geometry.with_sitk import sitk_of_matrix
+from itk_hdmi.io.transform_files import read_transform
 
 AFFINE = sitk.AffineTransform([1.1, 0.2, 0, -0.1, 0.9, 0.1, 0, 0.3, 1], [4, 5, 6], [7, -8, 9])
 TURN = sitk.Euler3DTransform([1, 2, 3], 0.3, 0.2, 0.1, [3, 2, 1])
@@ -53,7 +53,7 @@ def test_the_mat_files_of_ants(tmp_path, name):
 def test_a_list_in_a_binary_file(tmp_path):
     import itk
 
-    from itk_hdmi.transforms.with_itk import itk_of_sitk
+    from itk_hdmi.geometry.with_itk import itk_of_sitk
 
     for name in ("a.h5", "a.mat"):
         itk.transformwrite([itk_of_sitk(AFFINE), itk_of_sitk(TURN)], str(tmp_path / name))

@@ -16,12 +16,12 @@ import tifffile
 from scenes import oblique_grid, shifted_views, texture
 
 import itk_hdmi as hdmi
-from itk_hdmi.cli import commands
-from itk_hdmi.cohort import short_names
 from itk_hdmi.grid import Grid
-from itk_hdmi.images.formats import write_image
-from itk_hdmi.outputs.staging import Destination
-from itk_hdmi.transforms.files import write_transform
+from itk_hdmi.interfaces.cli import commands
+from itk_hdmi.io.formats import write_image
+from itk_hdmi.io.staging import Destination
+from itk_hdmi.io.transform_files import write_transform
+from itk_hdmi.workflows.cohort import short_names
 
 QUICK = "-q", "--no-search", "-t", "translation"
 IMAGE = hdmi.Image.from_array(np.random.default_rng(0).integers(0, 255, (60, 70), np.uint8))
@@ -73,7 +73,7 @@ def test_a_subjects_name_stays_inside_the_output():
 
 WRITER = """
 import pathlib, sys, time
-from itk_hdmi.outputs.staging import Destination
+from itk_hdmi.io.staging import Destination
 with Destination(pathlib.Path(sys.argv[1])).staged(label=sys.argv[2] or None) as folder:
     (folder / "half").touch()
     print(flush=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..errors import InputError
-from ..images.sources import ImageSource, on_grid
 from ..images.standardize import standardize
+from ..io.images import ImageSource, on_grid
 from .base import Feature, Joined, Probe, View, Weighted
 from .patches import Intensity
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._native import interpolate, warps
-from ..transforms.warps import Points, Warp
+from ..geometry.warps import Points, Warp
 from .base import Probe
 
 

@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from ..grid import Grid
-from ..images.formats import suffix_for, write_image
 from ..images.image import Image
 from ..images.resampling import Resampling, require_resampling
+from ..io.formats import suffix_for, write_image
+from ..io.staging import SUMMARY, Destination
+from ..io.transform_files import read_transform, write_transform
 from ..registration.ascent import Stage
 from ..registration.result import Result
 from ..registration.verdict import Verdict
-from ..transforms.files import read_transform, write_transform
 from .report import draw_group_report, draw_report
-from .staging import SUMMARY, Destination
 from .summary import read_summary, write_summary
 
 TRANSFORM, REPORT = "fixed_to_moving.tfm", "report.png"

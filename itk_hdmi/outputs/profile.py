@@ -8,13 +8,13 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 
-from ..criterion import Criterion
-from ..criterion.comparison import no_overlap
 from ..errors import InputError, RegistrationError, require_count, require_positive
+from ..geometry.with_sitk import composite
 from ..grid import Grid
+from ..interfaces.criterion import Criterion
+from ..io.transforms import as_sitk_transform
+from ..objective.comparison import no_overlap
 from ..registration.progress import Progress
-from ..transforms.sources import as_sitk_transform
-from ..transforms.with_sitk import composite
 from .report import new_figure
 
 _MOST_STEPS = 1000

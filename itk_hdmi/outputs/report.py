@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..geometry.warps import Points, Warp
+from ..geometry.with_sitk import warp_of_sitk
 from ..grid import Grid
 from ..images.image import Image
 from ..registration.ascent import Stage
 from ..registration.result import Result
-from ..transforms.warps import Points, Warp
-from ..transforms.with_sitk import warp_of_sitk
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -11,8 +11,8 @@ from ..errors import InputError
 from ..grid import Grid
 from ..images.image import Image
 from ..images.with_nibabel import stated_grids
+from ..io.staging import SUMMARY
 from ..version import __version__
-from .staging import SUMMARY
 
 FORMAT_VERSION = 2
 """Format 1 has no `format_version`, no `resampling`, and no `nifti` in its grids."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..criterion.comparison import Evaluation
+from ..objective.comparison import Evaluation
 
 Vector = NDArray[np.float64]
 

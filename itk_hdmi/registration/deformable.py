@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..criterion.comparison import Evaluation
-from ..criterion.pair import Pair
 from ..errors import InputError, require_positive
+from ..geometry.warps import Chain, Spline, Warp
 from ..grid import Grid
-from ..transforms.warps import Chain, Spline, Warp
+from ..objective.comparison import Evaluation
+from ..objective.pair import Pair
 from .ascent import Schedule, Stage, ascend
 from .meshes import bending, knot_grids, refined, unfolded
 from .motions import unit_axes

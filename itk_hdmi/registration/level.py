@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ..criterion.comparison import Comparison, Evaluation, Samples
+from ..geometry.warps import Chain, Warp
+from ..objective.comparison import Comparison, Evaluation, Samples
 from ..parallel import map_threads
-from ..transforms.warps import Chain, Warp
 from .ascent import Schedule, Stage, ascend
 from .motions import Matrix, Motions
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..criterion.pair import Pair
 from ..errors import InputError, RegistrationError
-from ..transforms.warps import Affine, Chain, Warp
+from ..geometry.warps import Affine, Chain, Warp
+from ..objective.pair import Pair
 from .ascent import Schedule
 from .level import Level, Pose
 from .motions import Matrix, Motions

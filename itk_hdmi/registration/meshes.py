@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ..geometry.warps import Spline
 from ..grid import Grid
 from ..parallel import map_ranges
-from ..transforms.warps import Spline
 
 _CHECKS_PER_CELL = 3
 _LEAST_DETERMINANT = 0.1  # at the checked points, which leaves a margin for those between

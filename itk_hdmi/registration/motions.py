@@ -5,7 +5,7 @@ from itertools import combinations, combinations_with_replacement
 import numpy as np
 from numpy.typing import NDArray
 
-from ..transforms.warps import Affine, Points
+from ..geometry.warps import Affine, Points
 
 Matrix = NDArray[np.float64]  # homogeneous
 LINEAR_KINDS = ("translation", "rigid", "similarity", "affine")

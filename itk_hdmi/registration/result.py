@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
+from ..geometry.inversion import inverse
+from ..geometry.with_sitk import warp_of_sitk
 from ..grid import Grid
 from ..images.image import Image
 from ..images.resampling import resample
-from ..images.sources import ImageSource, as_image, on_grid
+from ..io.images import ImageSource, as_image, on_grid
 from ..parallel import map_ranges
-from ..transforms.inversion import inverse
-from ..transforms.with_sitk import warp_of_sitk
 from .ascent import Stage
 from .verdict import Verdict
 
@@ -92,7 +92,7 @@ class Result:
     def _as_given(self, transform: sitk.Transform) -> Any:
         if not self.is_itk:
             return sitk.Transform(transform).Downcast()
-        from ..transforms.with_itk import itk_of_sitk
+        from ..geometry.with_itk import itk_of_sitk
 
         return itk_of_sitk(transform)
 

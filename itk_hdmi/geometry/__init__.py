@@ -1,0 +1,1 @@
+"""Transforms, and the ways between ours and those of SimpleITK and ITK."""

@@ -1,0 +1,131 @@
+"""The command line's grammar."""
+
+from argparse import ArgumentParser, BooleanOptionalAction
+from collections.abc import Callable
+from pathlib import Path
+
+from ...images.resampling import INTERPOLATORS
+from ...version import __version__
+from ...workflows.pair import TRANSFORMS
+from . import commands
+from .choices import FEATURES, MEASURES
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="itk-hdmi",
+        description="Register 2D and 3D images by the mutual information of whole feature vectors.",
+        epilog="Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but unreliable, 130 interrupted.",
+    )
+    parser.add_argument("--version", action="version", version=f"itk-hdmi {__version__}")
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(run: Callable[..., int]) -> ArgumentParser:
+        subparser = subparsers.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
+        subparser.set_defaults(run=run)
+        subparser.add_argument("-v", "--verbose", action="store_true", help="show libraries' warnings and tracebacks")
+        return subparser
+
+    register = command(commands.register)
+    _add_pair(register)
+    _add_output(register, "DIR")
+    _add_registration(register)
+    _add_start(register)
+
+    demo = command(commands.demo)
+    _add_output(demo, "DIR", default=Path("demo-output"))
+    _add_running(demo)
+    demo.set_defaults(interpolation="auto", fill=None)
+
+    apply = command(commands.apply)
+    apply.add_argument("transform", type=Path, help="a transform file, a warp image, or the folder of a result")
+    apply.add_argument("image", type=Path, help="an image of the moving space; with --inverse, of the fixed space")
+    apply.add_argument("-r", "--reference", type=Path, help="gives the output's grid (default: as the result records)")
+    _add_output(apply, "FILE")
+    apply.add_argument("--inverse", action="store_true", help="carry from the fixed space to the moving one")
+    _add_resampling(apply)
+
+    group = command(commands.group)
+    group.add_argument("images", type=Path, nargs="+", help="two or more images, or one series whose last axis is time")
+    _add_output(group, "DIR")
+    group.add_argument("--masks", type=Path, nargs="+", metavar="MASK", help="one for each image, or one for all")
+    _add_registration(group)
+
+    batch = command(commands.batch)
+    batch.add_argument("fixed", type=Path)
+    batch.add_argument("moving", type=Path, nargs="+")
+    _add_output(batch, "DIR")
+    batch.add_argument("--fixed-mask", type=Path, metavar="MASK", help="non-zero where the fixed image may be read")
+    batch.add_argument("--workers", type=int, help="local processes (default: one for each core)")
+    batch.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    _add_registration(batch)
+    _add_start(batch)
+
+    profile = command(commands.profile)
+    _add_pair(profile)
+    _add_output(profile, "FILE")
+    profile.add_argument("--motion", choices=["rotation", "shift"], default="rotation", help="(default: rotation)")
+    profile.add_argument("--axis", choices=["x", "y", "z"], help="to turn about (default: z) or shift along (x)")
+    profile.add_argument("--range", type=float, help="to either side, in degrees (default: 20) or physical units")
+    profile.add_argument("--steps", type=int, default=41, help="(default: 41)")
+    profile.add_argument("--repeats", type=int, default=8, help="sample sets behind the deviation (default: 8)")
+    profile.add_argument("--initial", type=Path, metavar="FILE", help="the transform to move around")
+    _add_criterion(profile)
+    return parser
+
+
+def _add_pair(parser: ArgumentParser) -> None:
+    for side in ("fixed", "moving"):
+        parser.add_argument(side, type=Path, help="an image file or a DICOM folder")
+        parser.add_argument(
+            f"--{side}-mask", type=Path, metavar="MASK", help=f"non-zero where the {side} image may be read"
+        )
+        parser.add_argument(
+            f"--{side}-channel",
+            type=Path,
+            action="append",
+            default=[],
+            metavar="IMAGE",
+            help="one more, on the same grid",
+        )
+
+
+def _add_output(parser: ArgumentParser, metavar: str, default: Path | None = None) -> None:
+    parser.add_argument("-o", "--output", type=Path, metavar=metavar, required=default is None, default=default)
+    parser.add_argument("--overwrite", action="store_true", help="replace an earlier result")
+
+
+def _add_registration(parser: ArgumentParser) -> None:
+    parser.add_argument("-t", "--transform", choices=TRANSFORMS, default="rigid", help="(default: rigid)")
+    parser.add_argument("--search", action=BooleanOptionalAction, help="look widely for the start (default: yes)")
+    parser.add_argument("--grid-spacing", type=float, metavar="MM", help="between B-spline knots, in physical units")
+    parser.add_argument("--stiffness", type=float, default=1.0, help="scales the B-spline's bending penalty")
+    _add_criterion(parser)
+    _add_resampling(parser)
+
+
+def _add_resampling(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--interpolation",
+        choices=["auto", *INTERPOLATORS],
+        default="auto",
+        help="of the output image; auto (the default) is nearest for label images and linear for the rest",
+    )
+    parser.add_argument("--fill", type=float, help="the output's value outside the image (default: its background)")
+
+
+def _add_start(parser: ArgumentParser) -> None:
+    parser.add_argument("--initial", type=Path, metavar="FILE", help="a transform to start from, without a search")
+    parser.add_argument("--any-rotation", action="store_true", help="search all turns, not only those up to 45 degrees")
+
+
+def _add_criterion(parser: ArgumentParser) -> None:
+    parser.add_argument("--features", choices=list(FEATURES), help="(default: neighborhoods)")
+    parser.add_argument("--measure", choices=list(MEASURES), default="mi", help="(default: mi)")
+    _add_running(parser)
+
+
+def _add_running(parser: ArgumentParser) -> None:
+    parser.add_argument("--seed", type=int, default=0, help="(default: 0)")
+    parser.add_argument("--threads", type=int, help="(default: every core)")
+    parser.add_argument("-q", "--quiet", action="store_true", help="draw no progress bar")

@@ -1,0 +1,44 @@
+"""Where a registration method is in its pyramid. ITK does not tell a metric that."""
+
+import weakref
+from typing import Any
+
+import itk
+import numpy as np
+
+from ...images.image import grid_of_itk
+from ...objective.scale import finest_voxel
+
+
+class Descent:
+    """The voxel sizes of one run's levels so far.
+
+    At each level a method hands the metric its own composite transform, which it empties when a run begins. So another
+    composite, or an empty one, marks a new run. A metric with any other transform is in no pyramid.
+    """
+
+    def __init__(self) -> None:
+        self._voxels = [np.inf]
+        self._composite: Any = None
+
+    def reach(self, host: Any) -> float:
+        """The coarsest scale that must lead the way. After a coarser level, those between the two are enough."""
+        transform = host.GetMovingTransform()
+        if transform.GetNameOfClass() != "CompositeTransform":
+            self._composite = None
+            return np.inf
+        self._follow(itk.CompositeTransform[itk.D, transform.GetInputSpaceDimension()].cast(transform))
+        voxel = finest_voxel([grid_of_itk(host.GetVirtualImage(), host.GetVirtualRegion())])
+        self._voxels = [*(level for level in self._voxels if level > 1.01 * voxel), voxel]
+        return self._voxels[-2] / 2
+
+    def _follow(self, composite: Any) -> None:
+        if self._composite is not None and int(composite.this) == int(self._composite.this):
+            return
+        self._voxels, self._composite = [np.inf], composite
+        forget = weakref.WeakMethod(self._forget_if_emptied)  # the composite must not keep itself alive through us
+        composite.AddObserver(itk.ModifiedEvent(), lambda: (method := forget()) and method())
+
+    def _forget_if_emptied(self) -> None:
+        if self._composite is not None and self._composite.IsTransformQueueEmpty():
+            self._voxels = [np.inf]

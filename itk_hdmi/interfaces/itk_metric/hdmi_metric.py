@@ -1,0 +1,184 @@
+"""The criterion as a v4 metric."""
+
+import sys
+from dataclasses import replace
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...errors import InputError, require_count
+from ...features import Feature
+from ...geometry.with_itk import warp_of_itk
+from ...images.image import Image
+from ...images.raster import Raster
+from ...io.images import ImageSource, as_image
+from ...measures import Measure
+from ...objective.comparison import (
+    DEFAULT_FEATURES,
+    DEFAULT_MEASURE,
+    MOST_SAMPLES,
+    Evaluation,
+    no_overlap,
+    require_choices,
+)
+from ...parallel import thread_count, using_threads
+from .descent import Descent
+from .interpolators import read_by
+from .level import Choices, Level
+from .python_metric import PythonImageToImageMetricv4
+
+_RANGE_OF_A_FEATURE = 4  # in its own spreads; a histogram's bins would divide this
+
+
+def _refusal(name: str, reason: str) -> Any:
+    def refuse(self: Any, *arguments: Any) -> NoReturn:
+        raise InputError(f"{name} does not apply to this metric: {reason}. Leave the call out.")
+
+    return refuse
+
+
+_EXACT_GRADIENT = "its gradient is the interpolator's own, so that it fits the value"
+
+
+class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
+    """Minus the mutual information of feature vectors, wherever a Mattes metric can go.
+
+    Each `Initialize` draws samples, which then stay, so within a level the value is a function of the parameters.
+    """
+
+    def __init__(self) -> None:
+        self._choices = Choices(DEFAULT_FEATURES, DEFAULT_MEASURE)
+        self._level: Level | None = None
+        self._level_time: tuple[int, ...] = ()
+        self._bins: int | None = None
+        self._descent = Descent()
+
+    @property
+    def _host(self) -> Any:
+        """This object, as ITK's class, whose methods it gets only once it has its image types."""
+        return self
+
+    def SetFeatures(self, features: Feature) -> None:
+        require_choices(features, None)
+        self._choose(features=features or DEFAULT_FEATURES)
+
+    def GetFeatures(self) -> Feature:
+        return self._choices.features
+
+    def SetMeasure(self, measure: Measure) -> None:
+        require_choices(None, measure)
+        self._choose(measure=measure or DEFAULT_MEASURE)
+        if self._bins is not None:
+            self.SetNumberOfHistogramBins(self._bins)
+
+    def GetMeasure(self) -> Measure:
+        return self._choices.measure
+
+    def SetNumberOfSamples(self, count: int | None) -> None:
+        """None leaves it to the registration method's sampling, or else to the number of parameters."""
+        self._choose(samples=None if count is None else require_count("NumberOfSamples", count, 2, MOST_SAMPLES))
+
+    def GetNumberOfSamples(self) -> int | None:
+        return self._choices.samples
+
+    def SetBatchSize(self, size: int | None) -> None:
+        """The value is the mean over batches of about this many samples. None makes them one batch."""
+        self._choose(batch_size=None if size is None else require_count("BatchSize", size, 2))
+
+    def GetBatchSize(self) -> int | None:
+        return self._choices.batch_size
+
+    def SetNumberOfScales(self, count: int | None) -> None:
+        """At most so many, the level's own included. With 1, a run must start within a few voxels."""
+        self._choose(scales=None if count is None else require_count("NumberOfScales", count))
+
+    def GetNumberOfScales(self) -> int | None:
+        return self._choices.scales
+
+    def SetSeed(self, seed: int) -> None:
+        self._choose(seed=require_count("Seed", seed, 0))
+
+    def GetSeed(self) -> int:
+        return self._choices.seed
+
+    def SetFixedChannels(self, image: ImageSource | None) -> None:
+        """A colour or multi-channel image, or a list of images, to be read in place of the fixed image."""
+        self._choose(fixed_channels=None if image is None else as_image(image, "fixed channels"))
+
+    def GetFixedChannels(self) -> Image | None:
+        return self._choices.fixed_channels
+
+    def SetMovingChannels(self, image: ImageSource | None) -> None:
+        self._choose(moving_channels=None if image is None else as_image(image, "moving channels"))
+
+    def GetMovingChannels(self) -> Image | None:
+        return self._choices.moving_channels
+
+    def SetNumberOfHistogramBins(self, bins: int) -> None:
+        """There is no histogram, but the measure's `accuracy` plays the part of a bin's width, and is set to that."""
+        self._bins = require_count("NumberOfHistogramBins", bins, 2)
+        self._choose(measure=replace(self._choices.measure, accuracy=_RANGE_OF_A_FEATURE / bins))
+
+    def GetNumberOfHistogramBins(self) -> int:
+        return self._bins or round(_RANGE_OF_A_FEATURE / max(self._choices.measure.accuracy, 1e-9))
+
+    GetJointPDF = _refusal("GetJointPDF", "it has no histogram")
+    GetJointPDFDerivatives = _refusal("GetJointPDFDerivatives", "it has no histogram")
+    SetFixedImageGradientFilter = _refusal("SetFixedImageGradientFilter", _EXACT_GRADIENT)
+    SetMovingImageGradientFilter = _refusal("SetMovingImageGradientFilter", _EXACT_GRADIENT)
+    SetFixedImageGradientCalculator = _refusal("SetFixedImageGradientCalculator", _EXACT_GRADIENT)
+    SetMovingImageGradientCalculator = _refusal("SetMovingImageGradientCalculator", _EXACT_GRADIENT)
+
+    def Initialize(self) -> None:
+        if self._host.GetUseMovingImageGradientFilter():
+            _refusal("SetUseMovingImageGradientFilter(True)", _EXACT_GRADIENT)(self)
+        if not self._host.GetGradientSourceIncludesMoving():
+            _refusal("SetGradientSource without the moving image", _EXACT_GRADIENT)(self)
+        super().Initialize()
+        self._level = None  # before the next is made, so that two never share the memory
+        reach = self._descent.reach(self._host)
+        with self._threads():
+            self._level, self._level_time = Level(self._host, self._choices, self._read_by, reach), self._time()
+            if not self._level.overlaps(warp_of_itk(self._host.GetMovingTransform())):
+                raise no_overlap()
+
+    def GetValue(self) -> float:
+        """Where the images do not overlap, the largest float, as for ITK's metrics. A search then turns back."""
+        return self._evaluate(False).value
+
+    def GetValueAndDerivative(self) -> tuple[float, NDArray[np.float64]]:
+        evaluation = self._evaluate(True)
+        if evaluation.gradient is None:
+            raise no_overlap()
+        if self._host.GetUseFloatingPointCorrection():
+            resolution = self._host.GetFloatingPointCorrectionResolution()
+            return evaluation.value, np.trunc(evaluation.gradient * resolution) / resolution
+        return evaluation.value, evaluation.gradient
+
+    def _evaluate(self, with_gradient: bool) -> Evaluation:
+        """With the value's sign turned for ITK."""
+        if self._level is None:
+            raise InputError("The metric is not initialized. Call Initialize() first.")
+        if self._level_time != self._time():
+            self.Initialize()
+        with self._threads():
+            evaluation = self._level.evaluate(warp_of_itk(self._host.GetMovingTransform()), with_gradient)
+        value = -evaluation.value if evaluation.used else sys.float_info.max
+        self._hook.store_value(self, value)
+        self.SetNumberOfValidPoints(evaluation.used)
+        return replace(evaluation, value=value)
+
+    def _read_by(self, raster: Raster, interpolator: Any) -> Raster:
+        return read_by(raster, interpolator, type(self._host.GetFixedImage()))
+
+    def _choose(self, **changes: Any) -> None:
+        self._choices = replace(self._choices, **changes)
+        self._host.Modified()
+
+    def _time(self) -> tuple[int, ...]:
+        """Changes with any setting, so that none is ignored for coming after `Initialize`."""
+        return self._host.GetMTime(), self._host.GetFixedTransform().GetMTime()
+
+    def _threads(self) -> Any:
+        return using_threads(min(self._host.GetMaximumNumberOfWorkUnits(), thread_count()))

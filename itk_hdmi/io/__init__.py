@@ -1,0 +1,1 @@
+"""Input and output: files, and whatever else users pass as an image or a transform."""

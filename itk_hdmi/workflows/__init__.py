@@ -1,0 +1,1 @@
+"""Whole jobs: a pair, a group and a cohort."""

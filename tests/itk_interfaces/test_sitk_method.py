@@ -1,0 +1,305 @@
+"""Scripts shaped like SimpleITK's examples, with the class and the metric changed."""
+
+import gc
+import weakref
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from scenes import bent_heads, error, heads, mapped, points_in_the_head, rigid_heads, texture
+
+import itk_hdmi as hdmi
+from itk_hdmi.geometry.with_itk import itk_of_sitk
+from itk_hdmi.interfaces.sitk_method.parts import fit_mesh_to_level
+
+SHIFT = sitk.TranslationTransform(2, [3, -2])
+
+
+def new_method(transform=None, **metric):
+    method = hdmi.ImageRegistrationMethod()
+    method.SetMetricAsHDMI(**metric)
+    method.SetInitialTransform(transform or sitk.TranslationTransform(2))
+    method.SetOptimizerAsRegularStepGradientDescent(2.0, 0.01, 100)
+    return method
+
+
+@pytest.fixture(scope="module")
+def shifted():
+    return heads(SHIFT)
+
+
+def test_like_method_1_with_an_observer(shifted):
+    method, seen = new_method(), []
+    method.SetInterpolator(sitk.sitkLinear)
+    method.AddCommand(
+        sitk.sitkIterationEvent,
+        lambda: seen.append((method.GetOptimizerIteration(), method.GetMetricValue(), method.GetOptimizerPosition())),
+    )
+    found = method.Execute(*shifted)
+    assert isinstance(found, sitk.TranslationTransform) and error(found, SHIFT) < 0.25
+    assert [step[0] for step in seen] == list(range(len(seen))) and seen[-1][1] < seen[0][1]
+    assert seen[-1][2] == found.GetParameters() and "Step too small" in method.GetOptimizerStopConditionDescription()
+    assert method.GetMetricNumberOfValidPoints() > 4000
+
+
+def test_one_level_reaches_as_far_as_mattes_scripts_expect(data):
+    names = "BrainT1SliceBorder20.png", "BrainProtonDensitySliceShifted13x17y.png"
+    found = new_method().Execute(*(sitk.ReadImage(data / "itk_2d" / name, sitk.sitkFloat32) for name in names))
+    assert np.linalg.norm(np.subtract(found.GetParameters(), [13, 17])) < 0.2
+
+
+def test_like_method_2_with_a_line_search(shifted):
+    method = new_method()
+    method.SetOptimizerAsGradientDescentLineSearch(1.0, 20, convergenceMinimumValue=1e-5, convergenceWindowSize=5)
+    assert error(method.Execute(*(sitk.DiscreteGaussian(sitk.Normalize(image), 2.0) for image in shifted)), SHIFT) < 0.2
+
+
+def test_like_method_3_with_a_similarity_in_place():
+    truth = sitk.Similarity2DTransform(1.02, 0.1, [2, -3])
+    fixed, moving = heads(truth)
+    transform = sitk.CenteredTransformInitializer(fixed, moving, sitk.Similarity2DTransform())
+    method = new_method(transform)
+    method.SetOptimizerAsRegularStepGradientDescent(
+        learningRate=2.0, minStep=1e-4, numberOfIterations=500, relaxationFactor=0.8, gradientMagnitudeTolerance=1e-8
+    )
+    method.SetOptimizerScalesFromIndexShift()
+    method.SetShrinkFactorsPerLevel([2, 1])
+    method.SetSmoothingSigmasPerLevel([1, 0])
+    found = method.Execute(fixed, moving)
+    assert error(found, truth) < 0.25 and transform.GetParameters() == found.GetParameters()
+    assert method.GetOptimizerScales()[0] > 1000 * method.GetOptimizerScales()[-1]
+
+
+def test_like_method_4_with_random_sampling(shifted):
+    method = new_method()
+    method.SetMetricSamplingPercentage(0.1, 7)
+    method.SetMetricSamplingStrategy(method.RANDOM)
+    found = method.Execute(*shifted)
+    assert error(found, SHIFT) < 0.25 and 600 < method.GetMetricNumberOfValidPoints() < 1640
+
+
+def test_like_bspline_1_with_lbfgsb():
+    fixed, moving, truth = bent_heads(2)
+    method = new_method(sitk.BSplineTransformInitializer(moving, [6, 6]))
+    method.SetOptimizerAsLBFGSB(1e-5, numberOfIterations=60, maximumNumberOfFunctionEvaluations=200)
+    assert error(method.Execute(fixed, moving), truth) < 0.6
+
+
+def test_like_bspline_2_with_a_pyramid():
+    fixed, moving, truth = bent_heads(2)
+    method = new_method(sitk.BSplineTransformInitializer(moving, [4, 4]))
+    method.SetOptimizerAsGradientDescentLineSearch(5.0, 12, convergenceMinimumValue=1e-4, convergenceWindowSize=5)
+    method.SetOptimizerScalesFromPhysicalShift()
+    method.SetShrinkFactorsPerLevel([6, 2, 1])
+    method.SetSmoothingSigmasPerLevel([6, 2, 1])
+    assert error(method.Execute(fixed, moving), truth) < 0.6
+
+
+def test_like_bspline_3_with_a_mesh_that_grows():
+    fixed, moving, truth = bent_heads(2)
+    method, transform, levels = new_method(), sitk.BSplineTransformInitializer(fixed, [1, 1]), []
+    method.SetInitialTransformAsBSpline(transform, inPlace=True, scaleFactors=[1, 2, 5])
+    method.SetOptimizerAsLBFGS2(numberOfIterations=25)
+    method.SetShrinkFactorsPerLevel([4, 2, 1])
+    method.SetSmoothingSigmasPerLevel([4, 2, 1])
+    method.AddCommand(sitk.sitkMultiResolutionIterationEvent, lambda: levels.append(method.GetCurrentLevel()))
+    assert error(method.Execute(fixed, moving), truth) < 0.5
+    assert transform.GetTransformDomainMeshSize() == (5, 5) and levels == [0, 1, 2]
+
+
+def test_a_divided_mesh_moves_points_as_before():
+    truth = bent_heads(3)[2]
+    transform, points = itk_of_sitk(truth), points_in_the_head(3)
+    fit_mesh_to_level(transform, np.array([6, 9, 3]))
+    np.testing.assert_allclose(mapped(transform, points), mapped(truth, points), atol=1e-9)
+
+
+def test_like_displacement_1_after_an_affine_stage():
+    fixed, moving, truth = bent_heads(2)
+    method = new_method(sitk.CenteredTransformInitializer(fixed, moving, sitk.AffineTransform(2)))
+    method.SetShrinkFactorsPerLevel([3, 2, 1])
+    method.SetSmoothingSigmasPerLevel([2, 1, 1])
+    method.MetricUseFixedImageGradientFilterOff()
+    method.SetOptimizerAsGradientDescent(1.0, 30, estimateLearningRate=method.EachIteration)
+    method.SetOptimizerScalesFromPhysicalShift()
+    affine = method.Execute(fixed, moving)
+
+    field = sitk.Image(fixed.GetSize(), sitk.sitkVectorFloat64)
+    field.CopyInformation(fixed)
+    displacement = sitk.DisplacementFieldTransform(field)
+    displacement.SetSmoothingGaussianOnUpdate(varianceForUpdateField=0.0, varianceForTotalField=1.5)
+    method.SetMovingInitialTransform(affine)
+    method.SetInitialTransform(displacement, inPlace=True)
+    method.SetOptimizerAsGradientDescent(1.0, 40, estimateLearningRate=method.EachIteration)
+    method.Execute(fixed, moving)
+    assert error(sitk.CompositeTransform([affine, displacement]), truth) < min(0.8, 0.6 * error(affine, truth))
+    assert displacement.GetDisplacementField().GetSize() == fixed.GetSize()
+
+
+def test_a_fields_smoothing_reaches_itk():
+    field = sitk.DisplacementFieldTransform(sitk.Image([9, 8], sitk.sitkVectorFloat64))
+    field.SetSmoothingGaussianOnUpdate(2.5, 0.125)
+    made = itk_of_sitk(field)
+    assert (
+        made.GetGaussianSmoothingVarianceForTheUpdateField(),
+        made.GetGaussianSmoothingVarianceForTheTotalField(),
+    ) == (2.5, 0.125)
+    field.SetSmoothingBSplineOnUpdate([5, 6], [7, 4], False, 2)
+    made = itk_of_sitk(field)
+    assert [*made.GetNumberOfControlPointsForTheUpdateField(), *made.GetNumberOfControlPointsForTheTotalField()] == [
+        5,
+        6,
+        7,
+        4,
+    ]
+    assert (made.GetSplineOrder(), made.GetEnforceStationaryBoundary()) == (2, False)
+
+
+def test_like_the_exhaustive_example():
+    truth = sitk.Euler2DTransform([0, 0], 2 * np.pi * 5 / 12)
+    method = new_method(sitk.Euler2DTransform())
+    method.SetOptimizerAsExhaustive([6, 0, 0])
+    method.SetOptimizerScales([2 * np.pi / 12, 1, 1])
+    fixed, moving = heads(truth)
+    assert error(method.Execute(fixed, moving), truth) < 1e-9
+    assert method.GetMetricValue() == pytest.approx(method.MetricEvaluate(fixed, moving))
+
+
+@pytest.mark.parametrize(
+    "choose",
+    [
+        lambda method: method.SetOptimizerAsAmoeba(2.0, 80, 0.01),
+        lambda method: method.SetOptimizerAsPowell(4, stepTolerance=0.01),
+        lambda method: method.SetOptimizerAsOnePlusOneEvolutionary(150, growthFactor=1.2, seed=3),
+        lambda method: method.SetOptimizerAsConjugateGradientLineSearch(1.0, 10),
+        lambda method: method.SetInterpolator(sitk.sitkBSpline),
+        lambda method: (method.SetInterpolator(sitk.sitkGaussian), method.SetMetricAsHDMI(numberOfSamples=800)),
+    ],
+)
+def test_other_optimizers_and_interpolators(shifted, choose):
+    method = new_method()
+    choose(method)
+    assert error(method.Execute(*shifted), SHIFT) < 0.35
+
+
+def test_weights_and_bounds_hold(shifted):
+    method = new_method()
+    method.SetOptimizerWeights([1, 0])
+    assert method.Execute(*shifted).GetParameters()[1] == 0
+    method = new_method()
+    method.SetOptimizerAsLBFGSB(lowerBound=-1.0, upperBound=2.5, numberOfIterations=20)
+    assert method.Execute(*shifted).GetParameters() == (2.5, -1.0)
+
+
+def test_a_volume_not_in_place_with_masks_and_a_virtual_domain():
+    fixed, moving, truth = rigid_heads(3)
+    start, method = sitk.Euler3DTransform(), new_method()
+    method.SetInitialTransform(start, inPlace=False)
+    method.SetOptimizerScalesFromJacobian()
+    method.SetMetricFixedMask(fixed > 0)
+    method.SetMetricMovingMask(sitk.Cast(moving >= 0, sitk.sitkFloat32) * 0.5)
+    method.SetVirtualDomainFromImage(fixed[4:-4, 4:-4, 4:-4])
+    found = method.Execute(sitk.Cast(fixed, sitk.sitkInt16), sitk.Cast(moving, sitk.sitkUInt8))
+    assert error(found, truth) < 0.6 and not any(start.GetParameters()) and isinstance(found, sitk.CompositeTransform)
+
+
+def test_vector_images_with_missing_pixels():
+    scene = texture((90, 100), blur=3)
+    fixed, moving = np.stack([scene, -scene], -1), np.cos(np.roll(scene, (-2, 3), (0, 1)))
+    moving[:20, :30] = np.nan
+    method = new_method()
+    method.SetShrinkFactorsPerLevel([2, 1])
+    method.SetSmoothingSigmasPerLevel([2, 0])
+    assert (
+        error(method.Execute(sitk.GetImageFromArray(fixed, isVector=True), sitk.GetImageFromArray(moving)), SHIFT) < 0.1
+    )
+
+
+MEASURES = [getattr(hdmi.measures, name)() for name in hdmi.measures.__all__ if not name.startswith(("Mea", "Reg"))]
+
+
+@pytest.mark.parametrize("measure", [*MEASURES, hdmi.measures.RegionalMutualInformation(np.tri(128))], ids=repr)
+def test_every_measure(shifted, measure):
+    method = new_method(measure=measure, numberOfSamples=2000)
+    method.SetShrinkFactorsPerLevel([2, 1])
+    method.SetSmoothingSigmasPerLevel([1, 0])
+    assert error(method.Execute(*shifted), SHIFT) < 0.5
+
+
+def test_events_come_in_simpleitks_order_and_other_metrics_are_its_own(shifted):
+    def run(method):
+        events = []
+        for name in ("Start", "MultiResolutionIteration", "Iteration", "End"):
+            method.AddCommand(getattr(sitk, f"sitk{name}Event"), lambda name=name: events.append(name))
+        method.SetInitialTransform(sitk.TranslationTransform(2))
+        method.SetOptimizerAsRegularStepGradientDescent(0.5, 1e-6, 2)
+        method.SetShrinkFactorsPerLevel([2, 1])
+        method.SetSmoothingSigmasPerLevel([1, 0])
+        return events, method.Execute(*shifted).GetParameters(), method.GetOptimizerIteration()
+
+    stock, switched = sitk.ImageRegistrationMethod(), new_method()
+    for method in (stock, switched):
+        method.SetMetricAsCorrelation()
+    expected, ours = run(stock), run(new_method())
+    np.testing.assert_allclose(run(switched)[1], expected[1])
+    assert (ours[0], ours[2]) == (expected[0], expected[2])
+
+
+def test_a_command_can_stop_the_run_or_raise(shifted):
+    method = new_method()
+    method.AddCommand(sitk.sitkIterationEvent, method.StopRegistration)
+    method.Execute(*shifted)
+    assert method.GetOptimizerIteration() <= 1
+    method.RemoveAllCommands()
+    method.AddCommand(sitk.sitkIterationEvent, lambda: {}["mine"])
+    with pytest.raises(KeyError, match="mine"):
+        method.Execute(*shifted)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda method: method.SetInterpolator(sitk.sitkLabelGaussian), "sitkLabelGaussian"),
+        (lambda method: method.MetricUseMovingImageGradientFilterOn(), "UseMovingImageGradientFilter"),
+        (lambda method: method.SetShrinkFactorsPerLevel([2, 1]), "numbers of levels"),
+        (lambda method: method.SetOptimizerScales([1, 2, 3]), "SetOptimizerScales"),
+        (lambda method: method.SetInitialTransform(sitk.Euler3DTransform()), "3D"),
+        (lambda method: method.SetInitialTransform(sitk.BSplineTransform(2, 2)), "cubic"),
+    ],
+)
+def test_refusals(shifted, spoil, message):
+    method = new_method()
+    spoil(method)
+    with pytest.raises(hdmi.InputError, match=message):
+        method.Execute(*shifted)
+
+
+def test_a_finished_method_is_freed(shifted):
+    method = new_method()
+    method.Execute(*shifted)
+    choices = weakref.ref(method._run._metric._choices)
+    del method
+    gc.collect()
+    assert choices() is None
+
+
+def test_stock_stages_and_ours_take_turns_on_one_transform(shifted):
+    shift = sitk.TranslationTransform(2)
+    method = new_method(shift)
+    method.Execute(*shifted)
+    after_ours = shift.GetParameters()
+    method.SetMetricAsMattesMutualInformation()
+    method.SetOptimizerAsRegularStepGradientDescent(0.1, 0.01, 2)
+    found = method.Execute(*shifted)
+    assert found.GetParameters() == shift.GetParameters() != after_ours and error(shift, SHIFT) < 0.5
+
+
+@pytest.mark.parametrize("in_place", [True, False])
+@pytest.mark.parametrize("kind", [sitk.Euler2DTransform, sitk.Similarity2DTransform])
+def test_the_centre_is_inherited_as_in_simpleitk(shifted, kind, in_place):
+    method, start = new_method(), sitk.Euler2DTransform([20, -15], 0.05)
+    method.SetMovingInitialTransform(start)
+    method.SetInitialTransform(kind(), in_place)
+    method.SetOptimizerScalesFromPhysicalShift()
+    found = method.Execute(*shifted)
+    assert found.GetFixedParameters() == (20, -15) and error(sitk.CompositeTransform([start, found]), SHIFT) < 0.6

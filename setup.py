@@ -10,7 +10,11 @@ from setuptools import Extension, find_packages, setup
 SOURCES = Path("cython_src")
 
 # No -march: vector instructions are chosen at run time. No fused multiply-add: every CPU must round alike.
-FLAGS = ["/std:c++17"] if sys.platform == "win32" else ["-std=c++17", "-O3", "-g0", "-ffp-contract=off", "-fno-wrapv"]
+FLAGS = (
+    ["/std:c++17"]
+    if sys.platform == "win32"
+    else ["-std=c++17", "-O3", "-g0", "-ffp-contract=off", "-fno-wrapv", "-fno-math-errno", "-fno-trapping-math"]
+)
 
 extensions = [
     Extension(

@@ -9,14 +9,14 @@ from measuring import header, row, timed
 from problems import DEFORMABLE, RIGID, Trial
 
 import itk_hdmi as hdmi
-from itk_hdmi.geometry.with_sitk import warp_of_sitk
+from itk_hdmi.geometry.from_sitk import from_sitk
 
 
 def ours(trial: Trial, seed: int) -> list[float]:
     seconds, result = timed(
         lambda: hdmi.register(trial.fixed, trial.moving, "bspline", fixed_mask=trial.fixed_mask, seed=seed)
     )
-    returned = warp_of_sitk(result.moving_to_fixed).map(warp_of_sitk(result.fixed_to_moving).map(trial.points.copy()))
+    returned = from_sitk(result.moving_to_fixed).map(from_sitk(result.fixed_to_moving).map(trial.points.copy()))
     round_trip = np.linalg.norm(returned - trial.points, axis=1).max() / trial.fixed.grid.spacing.min()
     least = sitk.GetArrayFromImage(result.jacobian_determinant()).min()
     return [trial.error(result.fixed_to_moving), seconds, float(least), float(round_trip)]

@@ -10,14 +10,14 @@ from measuring import header, row, run_parts, timed
 from problems import RigidProblem, Trial, data, load
 
 import itk_hdmi as hdmi
-from itk_hdmi.geometry.with_sitk import warp_of_sitk
+from itk_hdmi.geometry.from_sitk import from_sitk
 from itk_hdmi.grid import Grid
 from itk_hdmi.images.resampling import resample
 from itk_hdmi.io.images import as_frames
 
 
 def _between(first: hdmi.Result, second: hdmi.Result, points: np.ndarray) -> np.ndarray:
-    return warp_of_sitk(second.fixed_to_moving).map(warp_of_sitk(first.moving_to_fixed).map(points))
+    return from_sitk(second.fixed_to_moving).map(from_sitk(first.moving_to_fixed).map(points))
 
 
 def brains() -> None:
@@ -47,7 +47,7 @@ def molli() -> None:
         frames, rng = as_frames(data(f"molli_t1map/molli_slice{number}.nii.gz")), np.random.default_rng(number)
         grid = frames[0].grid
         motions = [
-            warp_of_sitk(
+            from_sitk(
                 sitk.Euler2DTransform(
                     grid.center.tolist(),
                     np.radians(rng.uniform(-5, 5)),
@@ -105,7 +105,7 @@ def series() -> None:
     """The 30 volumes of a spinal fMRI run."""
     seconds, results = timed(lambda: hdmi.register_group(data("spinal_series/fmri.nii.gz")))
     corners = results[0].fixed_grid.corners(0.5)
-    shifts = [np.linalg.norm(warp_of_sitk(r.fixed_to_moving).map(corners) - corners, axis=1).mean() for r in results]
+    shifts = [np.linalg.norm(from_sitk(r.fixed_to_moving).map(corners) - corners, axis=1).mean() for r in results]
     reliable = sum(result.reliable for result in results)
     print(f"\n{len(results)} frames in {seconds:.0f} s, {reliable} reliable, moved by at most {max(shifts):.2f} mm.")
 

@@ -11,7 +11,7 @@ from problems import blur_and_edges, recoloured
 
 import itk_hdmi as hdmi
 from itk_hdmi import estimators
-from itk_hdmi.geometry.with_sitk import warp_of_sitk
+from itk_hdmi.geometry.from_sitk import from_sitk
 from itk_hdmi.outputs.report import Plane, new_figure, overlay
 
 ANGLES = np.linspace(-10, 10, 41)
@@ -85,7 +85,7 @@ def neighbourhood() -> None:
 def before_and_after() -> None:
     images = phantom.pair(sitk.Euler2DTransform([0, 0], 0.5, [9, -7]), 256, 0.6)
     fixed, moving = map(hdmi.Image.from_sitk, images)
-    (plane,), warp = Plane.through(fixed.grid), warp_of_sitk(hdmi.register(*images).fixed_to_moving)
+    (plane,), warp = Plane.through(fixed.grid), from_sitk(hdmi.register(*images).fixed_to_moving)
     still, before, after = plane.show(fixed), plane.show(moving), plane.show(moving, warp)
     pictures = {
         "Fixed": still,

@@ -53,8 +53,9 @@ def mattes(trial: Trial, start: sitk.Transform | None = None) -> Answer:
 
 def mattes_with_search(trial: Trial) -> Answer:
     """Mattes from the best of a search like ours: as many poses over the same range, at the same coarse scale."""
-    from itk_hdmi.geometry.with_sitk import sitk_of_matrix, warp_of_sitk
+    from itk_hdmi.geometry.with_sitk import from_sitk, sitk_of_matrix
     from itk_hdmi.objective.pair import Pair
+
     from itk_hdmi.registration.level import Level
     from itk_hdmi.registration.motions import Motions
     from itk_hdmi.registration.search import Range, spread
@@ -80,7 +81,7 @@ def mattes_with_search(trial: Trial) -> Answer:
             return np.inf
 
     centred = _centred(grey(trial.fixed), grey(trial.moving))
-    matrices = spread(level, warp_of_sitk(centred).matrix, Range(np.pi / 4, 0.15, 1.0, 1), rng)
+    matrices = spread(level, from_sitk(centred).matrix, Range(np.pi / 4, 0.15, 1.0, 1), rng)
     poses = sorted(
         (sitk_of_matrix(m, trial.fixed.grid.center, "rigid") for m in matrices), key=lambda p: score(p, False)
     )

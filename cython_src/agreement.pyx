@@ -1,49 +1,92 @@
 """How far two neighbour graphs of the same samples agree. itk_hdmi.measures.agreement explains the score."""
 
-from libc.math cimport log1p, sqrt
-from libc.stdint cimport int64_t
-from libcpp.vector cimport vector
+import numpy as np
+
+from libc.math cimport log, sqrt
+from libc.stdint cimport int32_t, uint8_t
+
+include "job.pxi"
 
 cdef enum:
     CONTROLS = 3  # other samples' lists, which show what chance gives
+    MOST_RANKS = 16
+
+cdef float[MOST_RANKS + 1] RANK_WEIGHTS = [0, *(1 / sqrt(rank) for rank in range(1, MOST_RANKS + 1))]
 
 
-cdef void weigh(const int64_t[:, ::1] ends, const double[:, ::1] places, double apart, double* weights) noexcept nogil:
-    """Weights that fall with rank and sum to 1, and are 0 for neighbours that are also near in space."""
-    cdef Py_ssize_t sample, rank, axis, k = ends.shape[1]
-    cdef double squared, total
-    cdef int counted
-    for sample in range(ends.shape[0]):
-        total, counted = 1e-30, 0
-        for rank in range(k):
-            squared = 0
-            for axis in range(places.shape[1]):
-                squared += (places[sample, axis] - places[ends[sample, rank], axis]) ** 2
-            counted += squared > apart * apart
-            weights[sample * k + rank] = 1 / sqrt(<double> counted) if squared > apart * apart else 0
-            total += weights[sample * k + rank]
-        for rank in range(k):
-            weights[sample * k + rank] /= total
+cdef class Agreement(Job):
+    cdef const int32_t[:, :, :, ::1] ends
+    cdef const uint8_t[:, ::1] used
+    cdef const double[:, :, ::1] places
+    cdef double apart
+    cdef double[::1] totals
+    cdef float[:, :, :, ::1] weights
+    cdef float[:, ::1] weight_of
+    cdef int32_t[:, ::1] members
 
-
-def shared_neighbours(const int64_t[:, ::1] first, const int64_t[:, ::1] second, const double[:, ::1] places,
-                      double apart):
-    """The sum over samples of log(1 + weight of shared neighbours / its chance level), less that of the controls."""
-    cdef Py_ssize_t n = first.shape[0], k = first.shape[1], sample, other, shift, rank
-    cdef vector[double] first_weights = vector[double](n * k), second_weights = vector[double](n * k)
-    cdef vector[double] weight_of = vector[double](n)
-    cdef double shared, total = 0
-    with nogil:
-        weigh(first, places, apart, first_weights.data())
-        weigh(second, places, apart, second_weights.data())
-        for sample in range(n):
+    cdef void task(self, int batch) noexcept nogil:
+        cdef Py_ssize_t k = self.ends.shape[3], count = 0, position, sample, other, shift, rank
+        cdef const int32_t* first = &self.ends[0, batch, 0, 0]
+        cdef const int32_t* second = &self.ends[1, batch, 0, 0]
+        cdef float* first_weights = &self.weights[batch, 0, 0, 0]
+        cdef float* second_weights = &self.weights[batch, 1, 0, 0]
+        cdef float* weight_of = &self.weight_of[batch, 0]
+        cdef int32_t* members = &self.members[batch, 0]
+        cdef float[CONTROLS + 1] shared
+        cdef double own, ratio = 1, total = 0
+        for sample in range(self.used.shape[1]):
+            if self.used[batch, sample]:
+                members[count] = sample
+                count += 1
+                self.weigh(batch, sample, first + sample * k, first_weights + sample * k)
+                self.weigh(batch, sample, second + sample * k, second_weights + sample * k)
+        for position in range(count):
+            sample = members[position]
             for rank in range(k):
-                weight_of[first[sample, rank]] = first_weights[sample * k + rank]
+                weight_of[first[sample * k + rank]] = first_weights[sample * k + rank]
             for shift in range(CONTROLS + 1):
-                other, shared = (sample + shift) % n, 0
+                other = members[position + shift - count * (position + shift >= count)] * k
+                shared[shift] = 0
                 for rank in range(k):
-                    shared += weight_of[second[other, rank]] * second_weights[other * k + rank]
-                total += log1p(shared * n) * (-1.0 / CONTROLS if shift else 1.0)
+                    shared[shift] += weight_of[second[other + rank]] * second_weights[other + rank]
             for rank in range(k):
-                weight_of[first[sample, rank]] = 0
-    return total
+                weight_of[first[sample * k + rank]] = 0
+            own = 1 + <double> shared[0] * count
+            for shift in range(1, CONTROLS + 1):
+                ratio *= own / (1 + <double> shared[shift] * count)
+            if position % 16 == 15:  # one logarithm serves many samples, before their product can overflow
+                total, ratio = total + log(ratio), 1
+        self.totals[batch] = (total + log(ratio)) / CONTROLS
+
+    cdef inline void weigh(self, int batch, Py_ssize_t sample, const int32_t* ends, float* weights) noexcept nogil:
+        """Weights that fall with rank and sum to 1, and are 0 for neighbours that are also near in space."""
+        cdef const double* places = &self.places[batch, 0, 0]
+        cdef Py_ssize_t rank, k = self.ends.shape[3], d = self.places.shape[2]
+        cdef double x, y, z
+        cdef float total = 1e-30
+        cdef int counted = 0, is_apart
+        for rank in range(k):
+            x = places[sample * d] - places[ends[rank] * d]
+            y = places[sample * d + 1] - places[ends[rank] * d + 1]
+            z = places[sample * d + 2] - places[ends[rank] * d + 2] if d == 3 else 0
+            is_apart = x * x + y * y + z * z > self.apart * self.apart
+            counted += is_apart
+            weights[rank] = RANK_WEIGHTS[counted * is_apart]
+            total += weights[rank]
+        total = 1 / total
+        for rank in range(k):
+            weights[rank] *= total
+
+
+def shared_neighbours(tuple team, ends, used, places, double apart):
+    """For each batch, the sum of log(1 + weight of shared neighbours / its chance level), less that of the controls.
+
+    `ends` is (2, batch, sample, rank). A batch must use none of its samples, or more than it has ranks.
+    """
+    cdef Agreement job = Agreement()
+    totals = np.empty(len(used))
+    job.ends, job.used, job.places, job.apart, job.totals = ends, used, places, apart, totals
+    job.weights = np.empty((len(used), 2, *ends.shape[2:]), np.float32)
+    job.weight_of, job.members = np.zeros(used.shape, np.float32), np.empty(used.shape, np.int32)
+    job.run(team, len(used))
+    return totals

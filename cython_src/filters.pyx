@@ -1,44 +1,49 @@
-"""Passes over whole images: filtering and thinning one axis at once, and mapping intensities."""
+"""Passes over whole images: a separable filter, and mapping intensities."""
 
 from cython cimport floating
+from libc.stdint cimport int32_t, uint8_t, uint16_t
+
+from team cimport Team, team_of
 
 
-def filter_axis(const float[:, :, ::1] source, const float[::1] kernel, int factor, float[:, :, ::1] target):
-    """For arrays (outer, axis, inner), write the kernel's sum centred on each run of `factor` pixels.
+cdef extern from "filters.hpp" namespace "hdmi" nogil:
+    cdef struct Taps:
+        const int32_t* first
+        const float* weights
+        int size, outputs, count
 
-    The ends are repeated. The kernel's length and `factor` are both odd or both even.
+    cdef struct Filter:
+        const float* source
+        Taps[3] axes
+        int channels, gaps
+
+    void filter(Team, Filter, float*) except +
+    void filter(Team, Filter, double*) except +
+
+NO_GAPS, KEEP_GAPS, FILL_GAPS = range(3)
+
+
+def separable(tuple given, const float[:, :, :, ::1] source, tables, int gaps, floating[:, :, :, ::1] target):
+    """Filter an image (z, y, x, channel). Each axis has a table: every output's first source, and its weights.
+
+    The ends are repeated. Along x, the table must repeat with some period. With KEEP_GAPS or FILL_GAPS, NaN takes no part
+    in a sum, and with the first, an output whose middle source is NaN stays so.
     """
-    cdef Py_ssize_t size = source.shape[1], inner = source.shape[2], taps = kernel.shape[0]
-    cdef Py_ssize_t shift = (factor - taps) // 2, outer, out, tap, entry, first = 0, stop = 0
-    cdef const float* row
-    cdef float* result
-    cdef float weight
-    if inner < 16:  # rows too short for vector instructions: the loops below run along the axis instead
-        first = min(target.shape[1], max(0, (factor - 1 - shift) // factor))
-        stop = max(first, min(target.shape[1], (size - taps - shift) // factor))
+    cdef Team team = team_of(given)
+    cdef Filter job
+    cdef const int32_t[::1] first
+    cdef const float[:, ::1] weights
+    cdef int axis
+    job.source, job.channels, job.gaps = &source[0, 0, 0, 0], source.shape[3], gaps
+    for axis, (first, weights) in enumerate(tables):
+        job.axes[axis] = Taps(&first[0], &weights[0, 0], source.shape[axis], weights.shape[0], weights.shape[1])
     with nogil:
-        for outer in range(source.shape[0]):
-            for entry in range(target.shape[1] * inner):
-                (&target[outer, 0, 0])[entry] = 0
-            for out in range(target.shape[1]):
-                if not first <= out < stop:
-                    for tap in range(taps):
-                        add_scaled(&target[outer, out, 0], &source[outer, min(max(out * factor + shift + tap, 0), size - 1), 0],
-                                   kernel[tap], inner)
-            for tap in range(taps if stop > first else 0):
-                row, result, weight = &source[outer, first * factor + shift + tap, 0], &target[outer, first, 0], kernel[tap]
-                if factor == 1:
-                    add_scaled(result, row, weight, (stop - first) * inner)
-                else:
-                    for entry in range(inner):
-                        for out in range(stop - first):
-                            result[out * inner + entry] += weight * row[out * factor * inner + entry]
+        filter(team, job, &target[0, 0, 0, 0])
 
 
-cdef inline void add_scaled(float* total, const float* row, float weight, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t entry
-    for entry in range(size):
-        total[entry] += weight * row[entry]
+ctypedef fused small:
+    uint8_t
+    uint16_t
 
 
 def look_up(const floating[:] values, double lowest, double highest, const float[::1] table, float[:] result):
@@ -51,3 +56,11 @@ def look_up(const floating[:] values, double lowest, double highest, const float
             position = min(position if position > 0 else 0, last)  # NaN goes to 0 too
             cell = <Py_ssize_t> position
             result[index] = table[cell] + <float> (position - cell) * (table[cell + 1] - table[cell])
+
+
+def take(const small[:] values, const float[::1] table, float[:] result):
+    """`table[values]`, without the array of indices that NumPy would make."""
+    cdef Py_ssize_t index
+    with nogil:
+        for index in range(values.shape[0]):
+            result[index] = table[values[index]]

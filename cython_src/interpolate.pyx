@@ -159,19 +159,3 @@ def read(const floating[:, :, :, ::1] image, const double[:, ::1] physical_to_in
                 else:
                     read_spline(&geometry, pixels, order, indices[point], &values[first + point, 0], slope)
             first += BLOCK
-
-
-def forces(const double[:, ::1] gradient, const double[:, :, ::1] slopes, double[:, ::1] forces):
-    """The backward pass of `read`: a gradient (point, channel) becomes a force (point, axis).
-
-    A value that was missing must have no gradient, and then exerts no force.
-    """
-    cdef Py_ssize_t point, channel, axis
-    with nogil:
-        for point in range(slopes.shape[0]):
-            for axis in range(slopes.shape[2]):
-                forces[point, axis] = 0
-            for channel in range(slopes.shape[1]):
-                if gradient[point, channel] != 0:
-                    for axis in range(slopes.shape[2]):
-                        forces[point, axis] += gradient[point, channel] * slopes[point, channel, axis]

@@ -14,23 +14,9 @@
 #include <type_traits>
 #include <vector>
 
-#if defined(__GNUC__) && defined(__x86_64__)
-#define HDMI_X86
-#include <immintrin.h>
-#endif
+#include "instruction_sets.hpp"
 
 namespace hdmi {
-
-constexpr int LANES = 16;
-enum InstructionSet { PORTABLE, AVX2, AVX512 };
-
-inline int widest_instruction_set() {
-#ifdef HDMI_X86
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq")) return AVX512;
-    if (__builtin_cpu_supports("avx2")) return AVX2;
-#endif
-    return PORTABLE;
-}
 
 // Integers as wide as T, so that one comparison selects both distances and indices.
 template <class T> using Integer = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
@@ -60,7 +46,6 @@ template <class T> struct Packet;
 
 template <class T> struct Loops {
     void (*scan)(Packet<T>&, const Points<T>&, int, int);
-    void (*scan_pairs)(Packet<T>&, const Points<T>&, int, int, int);
     void (*count)(Packet<T>&, const Points<T>&, int, int);
     T (*gap)(Packet<T>&, const T*, int);
     bool (*serves)(Packet<T>&, const T*, int);
@@ -75,13 +60,13 @@ template <class T> struct Packet {
     Row<Integer<T>> labels, counts;
     Row<T> reach;  // a lane ignores whatever is this far or farther
     Row<T> gaps;   // distances to the box last given to gap()
-    Shortlist<T> best, best_x, best_y;
+    Shortlist<T> best;
     Loops<T> loops;
 
     void configure(int axes, int k, bool chebyshev, int instruction_set) {
         dimension = axes;
         coordinates.resize(axes);
-        for (auto* list : {&best, &best_x, &best_y}) list->resize(k);
+        best.resize(k);
         loops = loops_for<T>(instruction_set, chebyshev);
     }
 
@@ -100,13 +85,6 @@ template <class T> struct Packet {
 
     // Offers points first..stop to `best`.
     void scan(const Points<T>& points, int first, int stop) { loops.scan(*this, points, first, stop); }
-
-    // For points (x, y) whose x has `split` axes: fills `best_x`, `best_y` and `best` from one pass over the
-    // coordinates, since a joint squared distance is the sum of the other two. Euclidean only.
-    void scan_pairs(const Points<T>& points, int first, int stop, int split) {
-        best_x = best_y = best;
-        loops.scan_pairs(*this, points, first, stop, split);
-    }
 
     // The least distance to a box (lower corner, upper corner) among the lanes that it could serve, or infinity.
     // `label` is the one that all points in the box share, if they do.
@@ -148,15 +126,6 @@ template <class Vector> inline bool any_less(Vector a, Vector b) { return a < b;
 }  // namespace portable
 
 #ifdef HDMI_X86
-#define HDMI_PRAGMA(...) _Pragma(#__VA_ARGS__)
-#ifdef __clang__
-#define HDMI_BEGIN_TARGET(name) HDMI_PRAGMA(clang attribute push(__attribute__((target(name))), apply_to = function))
-#define HDMI_END_TARGET HDMI_PRAGMA(clang attribute pop)
-#else
-#define HDMI_BEGIN_TARGET(name) HDMI_PRAGMA(GCC push_options) HDMI_PRAGMA(GCC target(name))
-#define HDMI_END_TARGET HDMI_PRAGMA(GCC pop_options)
-#endif
-
 HDMI_BEGIN_TARGET("avx2")
 namespace avx2 {
 template <class T> struct Register { typedef T type __attribute__((vector_size(32), may_alias)); };
@@ -177,7 +146,7 @@ HDMI_END_TARGET
 
 template <class T> Loops<T> loops_for(int instruction_set, bool chebyshev) {
 #ifdef HDMI_X86
-    if (instruction_set == AVX512) return chebyshev ? avx512::On<T, true>::loops : avx512::On<T, false>::loops;
+    if (instruction_set >= AVX512) return chebyshev ? avx512::On<T, true>::loops : avx512::On<T, false>::loops;
     if (instruction_set == AVX2) return chebyshev ? avx2::On<T, true>::loops : avx2::On<T, false>::loops;
 #endif
     return chebyshev ? portable::On<T, true>::loops : portable::On<T, false>::loops;

@@ -4,7 +4,6 @@ from libc.stdint cimport int32_t, int64_t
 
 cdef extern from "packet.hpp" namespace "hdmi" nogil:
     enum: LANES
-    int widest_instruction_set()
 
     cdef cppclass Points[T]:
         const T* data
@@ -17,11 +16,10 @@ cdef extern from "packet.hpp" namespace "hdmi" nogil:
 
     cdef cppclass Packet[T]:
         int dimension
-        Shortlist[T] best, best_x, best_y
+        Shortlist[T] best
         void configure(int axes, int k, bint chebyshev, int instruction_set) except +
         void load(const Points[T]& queries, int first, int stop, const T* bounds)
         void scan(const Points[T]& points, int first, int stop)
-        void scan_pairs(const Points[T]& points, int first, int stop, int split)
         T gap(const T* box, int label)
         bint serves(const T* box, int label)
         void charge(int visits, int64_t budget)

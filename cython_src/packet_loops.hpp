@@ -16,13 +16,12 @@ template <class T, bool Chebyshev> struct On {
     static Vector greater(Vector a, Vector b) { return a > b ? a : b; }
     static Vector grow(Vector sum, Vector step) { return Chebyshev ? greater(sum, greater(step, -step)) : sum + step * step; }
 
-    // Distances over axes first_axis..stop_axis to N points from `position` on.
+    // Distances to N points from `position` on.
     template <int N>
-    static inline void measure(Packet<T>& packet, int lane, const Points<T>& points, int position, int first_axis,
-                               int stop_axis, Vector* sums) {
+    static inline void measure(Packet<T>& packet, int lane, const Points<T>& points, int position, Vector* sums) {
         for (int n = 0; n < N; ++n) sums[n] = Vector{};
-        const T* values = points.data + position * points.point_stride + first_axis * points.axis_stride;
-        for (int axis = first_axis; axis < stop_axis; ++axis, values += points.axis_stride) {
+        const T* values = points.data + position * points.point_stride;
+        for (int axis = 0; axis < packet.dimension; ++axis, values += points.axis_stride) {
             const Vector query = at(packet.coordinates[axis], lane);
             for (int n = 0; n < N; ++n) sums[n] = grow(sums[n], query - values[n * points.point_stride]);
         }
@@ -61,7 +60,7 @@ template <class T, bool Chebyshev> struct On {
 
     template <int N> static inline void scan_group(Packet<T>& packet, int lane, const Points<T>& points, int position) {
         Vector sums[N];
-        measure<N>(packet, lane, points, position, 0, packet.dimension, sums);
+        measure<N>(packet, lane, points, position, sums);
         for (int n = 0; n < N; ++n)
             sums[n] = unless_own(packet, lane, points.labels ? points.labels[position + n] : position + n, sums[n]);
         offer<N>(packet.best, lane, sums, position);
@@ -73,31 +72,6 @@ template <class T, bool Chebyshev> struct On {
             int position = first;
             for (; position + GROUP <= stop; position += GROUP) scan_group<GROUP>(packet, lane, points, position);
             for (; position < stop; ++position) scan_group<1>(packet, lane, points, position);
-        }
-    }
-
-    template <int N>
-    static inline void scan_pair_group(Packet<T>& packet, int lane, const Points<T>& points, int position, int split) {
-        Vector x[N], y[N], joint[N];
-        measure<N>(packet, lane, points, position, 0, split, x);
-        measure<N>(packet, lane, points, position, split, packet.dimension, y);
-        for (int n = 0; n < N; ++n) {
-            x[n] = unless_own(packet, lane, position + n, x[n]);
-            y[n] = unless_own(packet, lane, position + n, y[n]);
-            joint[n] = x[n] + y[n];
-        }
-        offer<N>(packet.best_x, lane, x, position);
-        offer<N>(packet.best_y, lane, y, position);
-        offer<N>(packet.best, lane, joint, position);
-    }
-
-    static void scan_pairs(Packet<T>& packet, const Points<T>& source, int first, int stop, int split) {
-        const Points<T> points = source;
-        for (int lane = 0; lane < LANES; lane += WIDTH) {
-            int position = first;
-            for (; position + GROUP <= stop; position += GROUP)
-                scan_pair_group<GROUP>(packet, lane, points, position, split);
-            for (; position < stop; ++position) scan_pair_group<1>(packet, lane, points, position, split);
         }
     }
 
@@ -140,7 +114,7 @@ template <class T, bool Chebyshev> struct On {
             Integers total = at(packet.counts, lane);
             for (int position = first; position < stop; ++position) {
                 Vector sum;
-                measure<1>(packet, lane, points, position, 0, packet.dimension, &sum);
+                measure<1>(packet, lane, points, position, &sum);
                 total = sum < at(packet.reach, lane) ? total + all_integers(points.labels[position]) : total;
             }
             at(packet.counts, lane) = total;
@@ -165,5 +139,5 @@ template <class T, bool Chebyshev> struct On {
         return true;
     }
 
-    static constexpr Loops<T> loops{scan, scan_pairs, count, gap, serves, count_box};
+    static constexpr Loops<T> loops{scan, count, gap, serves, count_box};
 };

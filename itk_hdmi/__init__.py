@@ -8,6 +8,7 @@ from .version import __version__
 if TYPE_CHECKING:
     from . import estimators, features, measures, neighbors
     from .errors import InputError, RegistrationError
+    from .geometry.transforms import Forces, Transform
     from .images.image import Image
     from .interfaces.criterion import Criterion
     from .interfaces.itk_metric import HDMIImageToImageMetricv4, PythonImageToImageMetricv4  # noqa: F401
@@ -21,10 +22,12 @@ if TYPE_CHECKING:
 # The names that import itk, which takes seconds, stay out of `import *`.
 __all__ = [
     "Criterion",
+    "Forces",
     "Image",
     "InputError",
     "RegistrationError",
     "Result",
+    "Transform",
     "__version__",
     "estimators",
     "features",
@@ -40,6 +43,7 @@ __all__ = [
 _SUBPACKAGES = ("estimators", "features", "measures", "neighbors")
 _HOMES = {
     "Criterion": ".interfaces.criterion",
+    "Forces": ".geometry.transforms",
     "HDMIImageToImageMetricv4": ".interfaces.itk_metric",
     "Image": ".images.image",
     "ImageRegistrationMethod": ".interfaces.sitk_method",
@@ -47,6 +51,7 @@ _HOMES = {
     "PythonImageToImageMetricv4": ".interfaces.itk_metric",
     "RegistrationError": ".errors",
     "Result": ".registration.result",
+    "Transform": ".geometry.transforms",
     "read_image": ".io.formats",
     "register": ".workflows.pair",
     "register_group": ".workflows.group",

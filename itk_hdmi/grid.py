@@ -10,6 +10,8 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike, NDArray
 
+from ._native import affine
+
 _RECORDED = ("size", "spacing", "origin", "direction")
 
 
@@ -125,7 +127,9 @@ class Grid:
         return np.ascontiguousarray(np.linalg.inv(self.index_to_physical))
 
     def to_physical(self, indices: ArrayLike) -> NDArray[np.float64]:
-        return np.einsum("ij,...j", self.index_to_physical[:-1, :-1], np.asarray(indices), order="C") + self.origin
+        indices = np.asarray(indices, float)
+        rows = np.ascontiguousarray(indices.reshape(-1, self.dimension))
+        return affine.map_points(self.index_to_physical[None], rows).reshape(indices.shape)
 
     def to_index(self, points: ArrayLike) -> NDArray[np.float64]:
         """Continuous indices."""
@@ -134,6 +138,21 @@ class Grid:
     def indices_at(self, flat: ArrayLike) -> NDArray[np.int64]:
         """The indices of positions in the flattened pixel array."""
         return np.stack(np.unravel_index(np.asarray(flat), self.shape)[::-1], axis=-1)
+
+    def per_array_axis(self, values: ArrayLike) -> list[Any]:
+        """Values that are given along x, y and z, in the order of a pixel array's axes."""
+        return np.broadcast_to(values, self.dimension)[::-1].tolist()
+
+    def scatter(self, count: int, rng: np.random.Generator) -> NDArray[np.float64]:
+        """Random points that fill the grid evenly. They come slice by slice, which keeps the pixels in the cache."""
+        shares = rng.random((count, self.dimension))
+        shares[:, -1] += np.arange(count)
+        box = np.diag([*np.where(self.size > 1, self.size, 0), 1.0])
+        box[:-1, -1], box[-2, -2] = -0.5 * (self.size > 1), box[-2, -2] / max(count, 1)
+        return affine.map_points((self.index_to_physical @ box)[None], shares)
+
+    def contains(self, points: ArrayLike) -> NDArray[np.bool_]:
+        return np.asarray((np.abs(self.to_index(points) - (self.size - 1) / 2) <= self.size / 2).all(axis=-1))
 
     def points(self) -> NDArray[np.float64]:
         """Every pixel's centre, in the order of the flattened pixel array."""

@@ -13,12 +13,22 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
+from ._native import threads as native
 from .errors import require_count
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 _limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
+
+
+instruction_set: int = native.widest()
+"""0 portable, 1 AVX2, 2 AVX-512, 3 AVX-512 with VNNI. All give the same bits."""
+
+
+def team() -> tuple[int, int, int]:
+    """What a kernel that shares out its own work is handed: the pool, the thread count and the instruction set."""
+    return _native_pool(), thread_count(), instruction_set
 
 
 def thread_count() -> int:
@@ -41,8 +51,11 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(256, thread_name_prefix="itk-hdmi")  # it starts threads only as they are needed
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has none of its parent's threads
+_native_pool = cache(native.new_pool)
+
+if hasattr(os, "register_at_fork"):  # a child has none of its parent's threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=_native_pool.cache_clear)
 
 
 def map_threads(function: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:

@@ -2,14 +2,15 @@
 
 import numpy as np
 import pytest
+import reference
 import SimpleITK as sitk
 from scenes import assert_slope, asymmetric_pair, mapped, oblique_grid, rigid_heads, texture
 
 import itk_hdmi as hdmi
 from itk_hdmi import features, measures
 from itk_hdmi.features.base import View
-from itk_hdmi.features.reading import Reading
-from itk_hdmi.geometry.with_sitk import warp_of_sitk
+from itk_hdmi.features.reading import FeatureReader
+from itk_hdmi.geometry.from_sitk import from_sitk
 from itk_hdmi.images.raster import Raster
 
 MEASURES = [
@@ -86,14 +87,17 @@ def transforms(dimension):
 
 
 def assert_criterions_slope(transform, **options):
+    """Single precision is too coarse for differences, so those are taken of the same formula in double."""
     criterion = hdmi.Criterion(*asymmetric_pair(transform.GetDimension()), samples=300, **options)
     probe = sitk.Transform(transform)
 
     def value_at(parameters):
         probe.SetParameters(parameters.tolist())
-        return criterion.value(probe)
+        return reference.criterion(criterion._objective, criterion._samples, from_sitk(probe))
 
-    assert_slope(value_at, transform.GetParameters(), criterion.value_and_gradient(transform)[1])
+    value, gradient = criterion.value_and_gradient(transform)
+    assert value == criterion.value(transform) == pytest.approx(value_at(np.array(transform.GetParameters())), abs=1e-3)
+    assert_slope(value_at, transform.GetParameters(), gradient)
 
 
 @pytest.mark.parametrize("transform", transforms(2) + transforms(3), ids=lambda t: f"{t.GetName()}{t.GetDimension()}")
@@ -101,7 +105,7 @@ def test_every_transform(transform):
     points = asymmetric_pair(transform.GetDimension())[0].grid.center + np.random.default_rng(0).normal(
         0, 30, (200, transform.GetDimension())
     )
-    np.testing.assert_allclose(warp_of_sitk(transform).map(points), mapped(transform, points), atol=1e-9)
+    np.testing.assert_allclose(from_sitk(transform).map(points), mapped(transform, points), atol=1e-9)
     assert_criterions_slope(transform, batch_size=100)
 
 
@@ -126,18 +130,18 @@ def test_features_turn_with_the_transform(feature):
     turn, moving = sitk.Euler2DTransform([0, 0], 1.1), sitk.Image(fixed)
     moving.SetDirection(turn.GetMatrix())
     centres, vectors = np.random.default_rng(0).uniform(15, 45, (200, 2)), []
-    for image, warp in ((fixed, None), (moving, warp_of_sitk(turn))):
+    for image, warp in ((fixed, None), (moving, from_sitk(turn))):
         image = hdmi.Image.from_sitk(image)
-        reading = Reading(feature.probes(View(Raster(image.pixels, image.grid), "fixed", np.eye(2))), centres, warp)
-        vectors.append(reading.encode(reading.complete)[0])
+        reader = FeatureReader(feature.stencils(View(Raster(image.pixels, image.grid), "fixed", np.eye(2))))
+        vectors.append(reader.read(centres, warp, np.ones(200, bool)).vectors[:, : reader.width])
     assert min(np.corrcoef(a, b)[0, 1] for a, b in zip(vectors[0].T, vectors[1].T, strict=True)) > 0.995
 
 
 def test_starings_invariants_of_a_quadratic():
-    from itk_hdmi.features.derivatives import _invariants, _stencil
+    from itk_hdmi.features.derivatives import _differences, _invariants
 
     g, h = np.array([1, -2, 0.5]), np.array([[2, 1, 0], [1, -1, 3], [0, 3, 0.5]])
-    steps = _stencil(3)[0]
+    steps = _differences(3)[0]
     values = 4 + steps @ g + np.einsum("oi,ij,oj->o", steps, h, steps) / 2
     expected = [4, g @ g, g @ h @ g, g @ h @ h @ g, *(np.trace(np.linalg.matrix_power(h, n)) for n in (1, 2, 3))]
     np.testing.assert_allclose(_invariants(values[None, :, None], 3)[0].ravel(), expected)

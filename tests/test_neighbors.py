@@ -10,10 +10,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
+from itk_hdmi import parallel
 from itk_hdmi.errors import InputError
 from itk_hdmi.neighbors import KDTree, all_nearest
-from itk_hdmi.neighbors import points as kernel
-from itk_hdmi.neighbors.tiles import nearest_pairs
 
 SHAPES = {
     "uniform": lambda rng, size: rng.random(size),
@@ -114,8 +113,8 @@ def test_spanning_tree_is_minimal(points, norm, threads):
 def test_every_instruction_set_and_thread_count_gives_the_same_bits(monkeypatch, method, dtype, norm):
     points = (np.random.default_rng(0).integers(0, 9, (6001, 7)) * 0.1).astype(dtype)
     expected = all_nearest(points, 11, norm=norm, method=method, threads=1)
-    for instruction_set, threads in zip(range(kernel.instruction_set + 1), [5, 2, 3], strict=False):
-        monkeypatch.setattr(kernel, "instruction_set", instruction_set)
+    for instruction_set, threads in zip(range(parallel.instruction_set + 1), [5, 2, 3], strict=False):
+        monkeypatch.setattr(parallel, "instruction_set", instruction_set)
         np.testing.assert_equal(all_nearest(points, 11, norm=norm, method=method, threads=threads), expected)
 
 
@@ -129,18 +128,6 @@ def test_a_tree_large_enough_to_be_built_in_parts_matches_scipy():
         points = points + noise * rng.random(points.shape)
         tree.update(points)
         np.testing.assert_allclose(tree.all_nearest(2).distances, Reference(points).query(points, 3)[0][:, 1:])
-
-
-@pytest.mark.parametrize("count", [6, 63, 300])
-@pytest.mark.parametrize("instruction_set", range(kernel.instruction_set + 1))
-def test_neighbours_in_two_spaces_and_their_joint_one(monkeypatch, count, instruction_set):
-    monkeypatch.setattr(kernel, "instruction_set", instruction_set)
-    rng = np.random.default_rng(count)
-    x, y = rng.normal(size=(count, 5)), rng.normal(size=(count, 2))
-    own = np.diag(np.full(count, np.inf))
-    in_x, in_y = cdist(x, x) ** 2 + own, cdist(y, y) ** 2 + own
-    found = nearest_pairs(np.hstack([x, y]).astype(np.float32), 5, 4)
-    np.testing.assert_array_equal(found, np.argsort([in_x, in_y, in_x + in_y])[..., :4])
 
 
 def test_a_visit_budget_trades_accuracy_for_work():

@@ -20,6 +20,8 @@ SHARED = [
     ("--stiffness 3", {"stiffness": 3}),
     ("--features haar", {"features": features.Haar()}),
     ("--measure nmi", {"measure": measures.NormalizedMutualInformation()}),
+    ("--effort 2", {"effort": 2}),
+    ("--levels 4 2", {"levels": [4, 2]}),
     ("--seed 5", {"seed": 5}),
     ("--threads 3", {"threads": 3}),
 ]
@@ -27,6 +29,7 @@ OF_PAIRS = [
     ("--fixed-mask m.mha", {"fixed_mask": Path("m.mha")}),
     ("--initial t.tfm", {"initial": Path("t.tfm")}),
     ("--any-rotation", {"any_rotation": True}),
+    ("--hold rz tx", {"hold": ["rz", "tx"]}),
 ]
 CASES = {
     "register": [*SHARED, *OF_PAIRS, ("--moving-mask m.mha", {"moving_mask": Path("m.mha")})],
@@ -39,7 +42,7 @@ CASES = {
         ("--overwrite", {"overwrite": True}),
         ("--quiet", {"progress": False}),
     ],
-    "profile": [*SHARED[4:8], OF_PAIRS[0], ("--moving-mask m.mha", {"moving_mask": Path("m.mha")})],
+    "profile": [*SHARED[4:6], *SHARED[-2:], OF_PAIRS[0], ("--moving-mask m.mha", {"moving_mask": Path("m.mha")})],
 }
 CALLED = {"group": "register_group", "batch": "register_many", "profile": "Criterion"}
 TESTED_BY_THEIR_EFFECT = (

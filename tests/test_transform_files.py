@@ -11,8 +11,8 @@ from scipy.io import savemat
 from scipy.spatial.transform import Rotation
 
 import itk_hdmi as hdmi
-from itk_hdmi.geometry.inversion import inverse
-from itk_hdmi.geometry.with_sitk import sitk_of_matrix
+from itk_hdmi.geometry.from_sitk import from_sitk
+from itk_hdmi.geometry.to_sitk import sitk_of_matrix
 from itk_hdmi.io.transform_files import read_transform
 
 AFFINE = sitk.AffineTransform([1.1, 0.2, 0, -0.1, 0.9, 0.1, 0, 0.3, 1], [4, 5, 6], [7, -8, 9])
@@ -97,6 +97,6 @@ def test_any_turn_survives_as_parameters(angles, dimension, scale):
     points = 100 * np.eye(dimension + 1, dimension)
     tolerance = 1e-6 if scale == 1 else 0.01  # ITK's versor cannot come nearer than 3e-5 radians to a half-turn
     np.testing.assert_allclose(mapped(found, points), points @ matrix[:-1, :-1].T + matrix[:-1, -1], atol=tolerance)
-    back = inverse(found)
+    back = from_sitk(found).inverse().to_sitk()
     back.SetParameters(back.GetParameters())
     np.testing.assert_allclose(mapped(back, mapped(found, points)), points, atol=1e-6)

@@ -16,11 +16,11 @@ import tifffile
 from scenes import oblique_grid, shifted_views, texture
 
 import itk_hdmi as hdmi
+from itk_hdmi.geometry.to_sitk import write_transform
 from itk_hdmi.grid import Grid
 from itk_hdmi.interfaces.cli import commands
 from itk_hdmi.io.formats import write_image
 from itk_hdmi.io.staging import Destination
-from itk_hdmi.io.transform_files import write_transform
 from itk_hdmi.workflows.cohort import short_names
 
 QUICK = "-q", "--no-search", "-t", "translation"

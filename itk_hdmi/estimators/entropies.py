@@ -66,7 +66,7 @@ def ready_renyi_entropy(points: Array, alpha: float, method: str, settings: Sett
 
 def _graph_entropy(points: Array, alpha: float, method: str, settings: Settings) -> float:
     if method == "mst":
-        lengths = KDTree(points, norm=settings.norm).minimum_spanning_tree().lengths
+        lengths = KDTree(points, norm=settings.norm).minimum_spanning_tree().lengths[:, None]
     else:
         lengths = settings.nearest(points).distances
     return formulas.graph_entropy(np.log(settings.lengths(lengths)), points.shape[1], len(points), alpha)[0]

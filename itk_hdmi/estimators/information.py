@@ -92,7 +92,7 @@ def renyi_information(
         if method == "calibrated":
             return -settings.entropy_sum(list(map(settings.log_volumes, spaces)), [1] + [-1] * len(parts), alpha)
         joint, *marginals = [settings.lengths(settings.nearest(points).distances) for points in spaces]
-        return formulas.graph_information(joint, marginals, spaces[0].shape[1], alpha)[0]
+        return formulas.graph_information(joint, marginals, spaces[0].shape[1], len(joint), alpha)[0]
 
     parts = [part for part in _scaled(variables, settings) if part.size]
     return settings.averaged(estimate, *parts) if len(parts) > 1 else 0.0

@@ -1,6 +1,6 @@
 """Features: the vectors whose mutual information is measured. `a + b` joins two, and `0.5 * a` weighs one."""
 
-from .base import Feature
+from .base import Encoding, Feature, Stencil, View
 from .derivatives import GaussianDerivatives, Gradient, LocalInvariants
 from .given import FeatureImages
 from .learned import IndependentComponents, PrincipalComponents
@@ -8,6 +8,7 @@ from .patches import Intensity, Neighborhood
 from .wavelets import Haar
 
 __all__ = [
+    "Encoding",
     "Feature",
     "FeatureImages",
     "GaussianDerivatives",
@@ -18,4 +19,6 @@ __all__ = [
     "LocalInvariants",
     "Neighborhood",
     "PrincipalComponents",
+    "Stencil",
+    "View",
 ]

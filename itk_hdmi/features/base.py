@@ -23,7 +23,7 @@ Encoder = Callable[[NDArray[np.float64]], tuple[NDArray[np.float64], Backward]]
 
 
 def flatten(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], Backward]:
-    """The encoder that changes nothing."""
+    """The encoder that only puts the values in a row."""
     return values.reshape(len(values), values.shape[1] * values.shape[2]), lambda gradient: gradient.reshape(
         values.shape
     )
@@ -35,7 +35,7 @@ class View:
 
     raster: Raster
     role: Literal["fixed", "moving", "member"]
-    frame: NDArray[np.float64]
+    axes: NDArray[np.float64]
     """(axis, dimension) physical steps of one voxel in the fixed space. Axes too thin for a patch are left out."""
     blur: float = 0.0
     """The physical width of the Gaussian that the raster has been through."""
@@ -43,32 +43,44 @@ class View:
     """The image's grid before the pyramid thinned it."""
 
     @property
-    def voxel(self) -> float:
+    def voxel_size(self) -> float:
         """The length of the longest step."""
-        return float(np.linalg.norm(self.frame, axis=1).max())
+        return float(np.linalg.norm(self.axes, axis=1).max())
 
     def at_scale(self, voxels: float) -> "View":
         """Blurred to a Gaussian width of so many voxels in all."""
-        blur = max(voxels * self.voxel, self.blur)
+        blur = max(voxels * self.voxel_size, self.blur)
         if blur > self.raster.grid.extent.max():
             raise InputError(f"A scale of {voxels:g} voxels is wider than the {self.role} image. Pass a smaller one.")
         pixels = self.raster.smoothed(np.sqrt(blur**2 - self.blur**2)).pixels
         return replace(self, raster=self.raster.with_pixels(pixels), blur=blur)
 
     def lattice(self, steps: NDArray | list[float]) -> NDArray[np.float64]:
-        """The physical offsets of every combination of `steps` along the frame's axes, the last changing fastest."""
-        if len(steps) ** len(self.frame) > MOST_PATCH_POINTS:
+        """The physical offsets of every combination of `steps` along the patch axes, the last changing fastest."""
+        if len(steps) ** len(self.axes) > MOST_PATCH_POINTS:
             raise InputError(f"A patch would have over {MOST_PATCH_POINTS:,} points. Lower its radius.")
-        return np.array(list(product(steps, repeat=len(self.frame))), float) @ self.frame
+        return np.array(list(product(steps, repeat=len(self.axes))), float) @ self.axes
 
 
 @dataclass(frozen=True, eq=False)
-class Probe:
+class Encoding:
+    """The ways from a stencil's values to a vector that run natively. They apply in this order."""
+
+    removes_mean: bool = False
+    """Of each channel."""
+    contrast_floor: float = 0.0
+    """If it is above 0, the values are divided by sqrt(their mean square + contrast_floor²)."""
+    matrix: NDArray[np.floating] | None = None
+    """(entry, offset * channel)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Stencil:
     """Reads a raster at T(x + offset) for each offset. The offsets turn with T, and so does what is made of them."""
 
     raster: Raster
     offsets: NDArray[np.float64]
-    encode: Encoder = flatten
+    encode: Encoding | Encoder = Encoding()
     weight: float = 1.0
 
 
@@ -76,7 +88,7 @@ class Feature(ABC):
     """A description of an image around a point. `a + b` joins two, and `0.5 * a` weighs one."""
 
     @abstractmethod
-    def probes(self, view: View) -> list[Probe]:
+    def stencils(self, view: View) -> list[Stencil]:
         """How to read this feature from one image. Entries should have a spread near 1."""
 
     def __add__(self, other: "Feature") -> "Feature":
@@ -94,8 +106,8 @@ class Joined(Feature):
 
     parts: tuple[Feature, ...]
 
-    def probes(self, view: View) -> list[Probe]:
-        return [probe for part in self.parts for probe in part.probes(view)]
+    def stencils(self, view: View) -> list[Stencil]:
+        return [stencil for part in self.parts for stencil in part.stencils(view)]
 
 
 @dataclass(frozen=True)
@@ -108,5 +120,5 @@ class Weighted(Feature):
     def __post_init__(self) -> None:
         require_positive("A feature's weight", self.weight)
 
-    def probes(self, view: View) -> list[Probe]:
-        return [replace(probe, weight=probe.weight * self.weight) for probe in self.feature.probes(view)]
+    def stencils(self, view: View) -> list[Stencil]:
+        return [replace(stencil, weight=stencil.weight * self.weight) for stencil in self.feature.stencils(view)]

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from ..errors import InputError, require_positive
-from .base import Backward, Feature, Probe, View, flatten
+from .base import Backward, Feature, Stencil, View, flatten
 from .filter_banks import Array, filter_bank
 from .patches import survey
 
@@ -22,10 +22,10 @@ class Gradient(Feature):
     def __post_init__(self) -> None:
         require_positive("spacing", self.spacing)
 
-    def probes(self, view: View) -> list[Probe]:
-        identity = np.eye(len(view.frame))
+    def stencils(self, view: View) -> list[Stencil]:
+        identity = np.eye(len(view.axes))
         return [
-            filter_bank(view, self.spacing * np.vstack([view.frame, -view.frame]), [np.hstack([identity, -identity])])
+            filter_bank(view, self.spacing * np.vstack([view.axes, -view.axes]), [np.hstack([identity, -identity])])
         ]
 
 
@@ -50,14 +50,14 @@ class GaussianDerivatives(_AtScales):
         if self.order not in (1, 2):
             raise InputError(f"order must be 1 or 2, not {self.order!r}.")
 
-    def probes(self, view: View) -> list[Probe]:
-        steps, value, slope, curvature = _stencil(len(view.frame))
-        rows, columns = np.triu_indices(len(view.frame))
+    def stencils(self, view: View) -> list[Stencil]:
+        steps, value, slope, curvature = _differences(len(view.axes))
+        rows, columns = np.triu_indices(len(view.axes))
         distinct = curvature[rows, columns] * np.where(rows == columns, 1, np.sqrt(2))[:, None]  # keeps the norm
         groups = [value[None], slope, distinct][: self.order + 1]
         used = np.concatenate(groups).any(axis=0)
         return [
-            filter_bank(view.at_scale(scale), scale * steps[used] @ view.frame, [group[:, used] for group in groups])
+            filter_bank(view.at_scale(scale), scale * steps[used] @ view.axes, [group[:, used] for group in groups])
             for scale in self.scales
         ]
 
@@ -69,17 +69,19 @@ class LocalInvariants(_AtScales):
     L is the blurred image, g its gradient and H its Hessian. Each goes through asinh, which tames their heavy tails.
     """
 
-    def probes(self, view: View) -> list[Probe]:
-        probes, steps = [Probe(view.raster, view.lattice([0]))], _stencil(len(view.frame))[0]
+    def stencils(self, view: View) -> list[Stencil]:
+        stencils, steps = [Stencil(view.raster, view.lattice([0]))], _differences(len(view.axes))[0]
         for scale in self.scales:
-            blurred, offsets = view.at_scale(scale), scale * steps @ view.frame
-            found = _invariants(survey(blurred, offsets), len(view.frame))[0]
+            blurred, offsets = view.at_scale(scale), scale * steps @ view.axes
+            found = _invariants(survey(blurred, offsets), len(view.axes))[0]
             units = np.abs(found).sum(axis=0) / max(len(found), 1) + 1e-30
-            probes.append(Probe(blurred.raster, offsets, partial(_tamed_invariants, axes=len(view.frame), units=units)))
-        return probes
+            stencils.append(
+                Stencil(blurred.raster, offsets, partial(_tamed_invariants, axes=len(view.axes), units=units))
+            )
+        return stencils
 
 
-def _stencil(axes: int) -> tuple[Array, Array, Array, Array]:
+def _differences(axes: int) -> tuple[Array, Array, Array, Array]:
     """Steps (offset, axis), and their weights for the value, the gradient (axis, offset) and the Hessian."""
     steps = np.array([step for step in product((-1, 0, 1), repeat=axes) if np.count_nonzero(step) <= 2], float)
     value, on_an_axis, diagonal = (np.count_nonzero(steps, axis=1) == count for count in range(3))
@@ -90,7 +92,7 @@ def _stencil(axes: int) -> tuple[Array, Array, Array, Array]:
 
 def _invariants(values: Array, axes: int) -> tuple[Array, Backward]:
     """(sample, channel, 7), from values on the stencil."""
-    _, value, slope, curvature = _stencil(axes)
+    _, value, slope, curvature = _differences(axes)
     g, h = np.einsum("io,noc->nci", slope, values)[..., None], np.einsum("ijo,noc->ncij", curvature, values)
     hg, hh = h @ g, h @ h
     products = [g * g, g * hg, hg * hg, h * np.eye(axes), h * h, hh * h]

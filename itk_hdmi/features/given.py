@@ -7,7 +7,7 @@ import numpy as np
 from ..errors import InputError
 from ..images.standardize import standardize
 from ..io.images import ImageSource, on_grid
-from .base import Feature, Joined, Probe, View, Weighted
+from .base import Encoding, Feature, Joined, Stencil, View, Weighted
 from .patches import Intensity
 
 
@@ -22,23 +22,20 @@ class FeatureImages(Feature):
     moving: ImageSource = field(repr=False)
     read_as: Feature = Intensity()
 
-    def probes(self, view: View) -> list[Probe]:
+    def stencils(self, view: View) -> list[Stencil]:
         if view.role == "member":
             raise InputError("FeatureImages belong to a pair. In a group, pass each image with its own as channels.")
         name = f"{view.role} feature image"
         image = on_grid(getattr(self, view.role), view.original_grid or view.raster.grid, name)
         factors = np.minimum(2 * view.blur / image.grid.spacing, image.grid.size / 8).astype(int).clip(1)
-        raster = standardize(image, None, name).smoothed(view.blur, factors)
-        probes = self.read_as.probes(replace(view, raster=raster))
-        return [*probes, Probe(view.raster, view.lattice([0]), _unseen)]
+        raster = standardize(image, None, name, reduces=False).smoothed(view.blur, factors)
+        stencils = self.read_as.stencils(replace(view, raster=raster))
+        # This adds no entry. Reading the image itself is what keeps the samples inside it and its mask.
+        unseen = Stencil(view.raster, view.lattice([0]), Encoding(matrix=np.empty((0, view.raster.channels))))
+        return [*stencils, unseen]
 
 
 def has_feature_images(feature: Feature) -> bool:
     if isinstance(feature, Joined):
         return any(map(has_feature_images, feature.parts))
     return has_feature_images(feature.feature) if isinstance(feature, Weighted) else isinstance(feature, FeatureImages)
-
-
-def _unseen(values: np.ndarray) -> tuple:
-    """Adds no entry. Reading the image itself is what keeps the samples inside it and its mask."""
-    return np.empty((len(values), 0)), lambda gradient: np.zeros_like(values)

@@ -2,12 +2,11 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from ..errors import InputError, require_count, require_positive
-from .base import LARGEST_RADIUS, Backward, Feature, Probe, View, flatten
+from .base import LARGEST_RADIUS, Encoding, Feature, Stencil, View, flatten
 from .filter_banks import Array, spread
 from .patches import survey
 
@@ -30,7 +29,7 @@ class _Projection(Feature):
     def basis(self, patches: Array, variances: Array, components: Array) -> Array:
         """(entry, value), from centred patches and their principal components, the largest first."""
 
-    def probes(self, view: View) -> list[Probe]:
+    def stencils(self, view: View) -> list[Stencil]:
         offsets = view.lattice(self.spacing * np.arange(-self.radius, self.radius + 1))
         patches = flatten(survey(view, offsets, _TRAINING_PATCHES))[0]
         if len(patches) <= self.count or not patches.var(axis=0).any():
@@ -41,7 +40,7 @@ class _Projection(Feature):
         variances, components = np.linalg.eigh(patches.T @ patches / len(patches))
         real = variances > 1e-9 * variances[-1]
         basis = self.basis(patches, variances[real][::-1], components.T[real][::-1])
-        return [Probe(view.raster, offsets, partial(_projected, basis=basis / spread(patches @ basis.T)))]
+        return [Stencil(view.raster, offsets, Encoding(matrix=basis / spread(patches @ basis.T)))]
 
 
 @dataclass(frozen=True)
@@ -66,9 +65,3 @@ class IndependentComponents(_Projection):
         sources = white @ unmixing.T
         oddness = np.abs((np.logaddexp(sources, -sources) - np.log(2)).mean(axis=0) - _GAUSSIAN_LOG_COSH)
         return unmixing[np.argsort(-oddness)[: self.count]] @ whitening
-
-
-def _projected(values: Array, basis: Array) -> tuple[Array, Backward]:
-    patches, unflatten = flatten(values)
-    vectors = np.einsum("fv,nv->nf", basis, patches, order="C")
-    return vectors, lambda gradient: unflatten(np.einsum("fv,nf->nv", basis, gradient, order="C"))

@@ -1,56 +1,143 @@
-"""Reading feature vectors through a transform, and the backward pass from their gradient to its parameters."""
+"""Reading feature vectors through a transform, and the way back from their gradient to forces at points."""
 
 from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._native import interpolate, warps
-from ..geometry.warps import Points, Warp
-from .base import Probe
+from .._native import stencils as kernels
+from ..errors import InputError
+from ..geometry.transforms import Forces, Points, Transform
+from ..parallel import team
+from .base import Encoding, Stencil
+
+LANES = 16
+"""The kernels work on blocks of so many samples, and vectors are padded with zeros to a multiple of it."""
+
+Floats = NDArray[np.float32]
 
 
-class Reading:
-    """What some probes find in an image around `centres`, through `warp` (None for the identity)."""
-
-    def __init__(self, probes: Sequence[Probe], centres: Points, warp: Warp | None, with_slopes: bool = False) -> None:
-        self._probes, self._warp = probes, warp
-        self._points, self._values, self._slopes = [], [], []
-        count, dimension = centres.shape
-        self.complete = np.ones(count, bool)
-        """Which centres have every value: the others reach past the image or its mask."""
-        for probe in probes:
-            points = np.empty((count * len(probe.offsets), dimension))
-            warps.surround(centres, probe.offsets, points.reshape(count, len(probe.offsets), dimension))
-            slopes = np.empty((len(points), probe.raster.channels, dimension)) if with_slopes else None
-            values = probe.raster.read(points if warp is None else warp.map(points), slopes)
-            values = values.reshape(count, len(probe.offsets), probe.raster.channels)
-            self.complete &= np.isfinite(np.einsum("ijk->i", values))
-            self._points.append(points)
-            self._values.append(values)
-            self._slopes.append(slopes)
-
-    def encode(self, kept: NDArray[np.bool_]) -> tuple[NDArray[np.float64], Callable[[NDArray], NDArray]]:
-        """Vectors at the `kept` centres, and a function from their gradient to that of the warp's parameters."""
-        rows = slice(None) if kept.all() else kept  # which saves copies
-        encoded = [probe.encode(values[rows]) for probe, values in zip(self._probes, self._values, strict=True)]
-
-        def backward(gradient: np.ndarray) -> np.ndarray:
-            assert self._warp is not None
-            points, forces, first = [], [], 0
-            for index, (vectors, decode) in enumerate(encoded):
-                share = self._probes[index].weight * gradient[:, first : first + vectors.shape[1]]
-                value_gradient = np.zeros_like(self._values[index])
-                value_gradient[rows] = decode(share)
-                points.append(self._points[index])
-                forces.append(np.empty_like(points[-1]))
-                interpolate.forces(value_gradient.reshape(len(points[-1]), -1), self._slopes[index], forces[-1])
-                first += vectors.shape[1]
-            return self._warp.gradient(_joined(points, 0), _joined(forces, 0))
-
-        weighted = [probe.weight * vectors for probe, (vectors, _) in zip(self._probes, encoded, strict=True)]
-        return _joined(weighted, 1), backward
+def padded(count: int) -> int:
+    return -(-count // LANES) * LANES
 
 
-def _joined(arrays: list[NDArray[np.float64]], axis: int) -> NDArray[np.float64]:
-    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, axis)
+class Reading(NamedTuple):
+    vectors: Floats
+    """(sample, entry)."""
+    backward: Callable[[Floats], list[Forces]]
+    """From the vectors' gradient."""
+
+
+class FeatureReader:
+    """The stencils of one image at one scale, whose entries are joined in one vector."""
+
+    def __init__(self, stencils: Sequence[Stencil]) -> None:
+        self._parts = [(_Sampler(stencil), _encoder_of(stencil)) for stencil in stencils]
+        self._columns = np.cumsum([0, *(encoder.entries for _, encoder in self._parts)]).tolist()
+        self.width: int = self._columns[-1]
+        self.values_per_sample = sum(len(stencil.offsets) * stencil.raster.channels for stencil in stencils)
+
+    def read(
+        self, points: Points, transform: Transform | None, complete: NDArray[np.bool_], with_slopes: bool = False
+    ) -> Reading:
+        """Around each point, through the transform. Clears `complete` where a stencil leaves the image or its mask."""
+        vectors, ways_back = np.empty((len(points), padded(self.width)), np.float32), []
+        if transform is None:
+            linearized = points, np.eye(points.shape[1])[None]
+        else:
+            linearized = transform.linearized(points) if transform.is_smooth else None  # type: ignore[assignment]
+        for (sampler, encoder), column in zip(self._parts if len(points) else [], self._columns, strict=False):
+            values, push = sampler.read(points, transform, linearized, complete, with_slopes)
+            ways_back.append((encoder.encode(values, vectors, column), push))
+        return Reading(vectors, lambda gradient: [push(decode(gradient)) for decode, push in ways_back])
+
+
+class _Sampler:
+    """Gives a stencil's values in blocks (block, offset * channel, lane), and the way back from their gradient."""
+
+    def __init__(self, stencil: Stencil) -> None:
+        self._raster, self._offsets = stencil.raster, stencil.offsets
+        self._whole = stencil.raster.reader(stencil.offsets)
+
+    def read(
+        self, points: Points, transform: Any, linearized: Any, complete: NDArray[np.bool_], with_slopes: bool
+    ) -> tuple[Floats, Callable[[Floats], Forces]]:
+        if linearized is None or not self._raster.is_linear:
+            return self._read_each_point(points, transform, complete, with_slopes)
+        values, slopes = self._whole.read(team(), *linearized, complete, with_slopes)
+        return values, lambda gradient: Forces(points, *self._whole.push(team(), gradient, slopes, len(points), True))
+
+    def _read_each_point(
+        self, centres: Points, transform: Transform | None, complete: NDArray[np.bool_], with_slopes: bool
+    ) -> tuple[Floats, Callable[[Floats], Forces]]:
+        """Each point is mapped by itself and read as a sample of its own, in the order that gives the same blocks."""
+        raster, dimension, channels = self._raster, centres.shape[1], self._raster.channels
+        blocks = np.resize(centres, (padded(len(centres)) // LANES, 1, LANES, dimension))
+        points = (blocks + self._offsets[:, None]).reshape(-1, dimension)
+        mapped, found = points if transform is None else transform.map(points), np.ones(len(points), bool)
+        if raster.is_linear:
+            reader = raster.reader(np.zeros((1, dimension)))
+            values, slopes = reader.read(team(), mapped, np.eye(dimension)[None], found, with_slopes)
+        else:  # its slopes are along the physical axes, as are those of an image with spacing 1
+            reader = kernels.Reader(
+                np.zeros((1, 1, 1, channels), "f4"), np.eye(dimension + 1), np.zeros((1, dimension))
+            )
+            slopes = np.zeros((len(points), channels, dimension)) if with_slopes else None
+            values = raster.read(mapped, slopes)
+            found[:] = np.isfinite(values).all(axis=1)
+            values, slopes = _in_blocks(values), None if slopes is None else _in_blocks(slopes)
+        complete &= found.reshape(len(blocks), -1, LANES).all(axis=1).ravel()[: len(centres)]
+
+        def push(gradient: Floats) -> Forces:
+            return Forces(points, *reader.push(team(), gradient.reshape(values.shape), slopes, len(points), False))
+
+        return values.reshape(len(blocks), -1, LANES), push
+
+
+def _in_blocks(rows: NDArray) -> Floats:
+    return np.nan_to_num(np.moveaxis(rows.reshape(-1, LANES, *rows.shape[1:]), 1, -1).astype(np.float32, order="C"))
+
+
+def _encoder_of(stencil: Stencil) -> "_NativeEncoder | _PythonEncoder":
+    shape = len(stencil.offsets), stencil.raster.channels
+    if isinstance(stencil.encode, Encoding):
+        return _NativeEncoder(shape, stencil.encode, stencil.weight)
+    return _PythonEncoder(shape, stencil.encode, stencil.weight)
+
+
+class _NativeEncoder:
+    def __init__(self, shape: tuple[int, int], encoding: Encoding, weight: float) -> None:
+        matrix = None if encoding.matrix is None else np.ascontiguousarray(encoding.matrix, np.float32)
+        if matrix is not None and matrix.shape[1:] != (shape[0] * shape[1],):
+            raise InputError(f"An encoding's matrix needs {shape[0] * shape[1]} columns, not shape {matrix.shape}.")
+        self._kernel = kernels.Encoder(*shape, encoding.removes_mean, encoding.contrast_floor, matrix, weight)
+        self.entries: int = self._kernel.entries
+
+    def encode(self, values: Floats, vectors: Floats, column: int) -> Callable[[Floats], Floats]:
+        """Writes into the vectors from a column on. Gives the way from their gradient to that of the values."""
+        self._kernel.encode(team(), values, vectors, column)
+        return lambda gradient: self._kernel.decode(team(), values, gradient, column)
+
+
+class _PythonEncoder:
+    """Calls a feature's own function, once for the whole stack."""
+
+    def __init__(self, shape: tuple[int, int], function: Any, weight: float) -> None:
+        self._shape, self._function, self._weight = shape, function, weight
+        self._into_rows = _NativeEncoder(shape, Encoding(), 1)
+        self.entries: int = function(np.zeros((1, *shape)))[0].shape[1]
+
+    def encode(self, values: Floats, vectors: Floats, column: int) -> Callable[[Floats], Floats]:
+        rows, stop = np.empty((len(vectors), self._into_rows.entries), np.float32), column + self.entries
+        into_blocks = self._into_rows.encode(values, rows, 0)
+        entries, backward = self._function(rows.reshape(-1, *self._shape).astype(float))
+        vectors[:, column:stop], vectors[:, stop:] = np.nan_to_num(self._weight * entries, posinf=0, neginf=0), 0
+
+        def decode(gradient: Floats) -> Floats:
+            of_rows = backward(self._weight * gradient[:, column:stop].astype(float))
+            return into_blocks(
+                np.nan_to_num(of_rows.reshape(rows.shape).astype(np.float32, order="C"), posinf=0, neginf=0)
+            )
+
+        return decode

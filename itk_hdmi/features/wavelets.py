@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from ..errors import InputError, require_count, require_positive
-from .base import Feature, Probe, View
+from .base import Feature, Stencil, View
 from .filter_banks import filter_bank
 
 
@@ -23,13 +23,13 @@ class Haar(Feature):
         if require_count("levels", self.levels) > 4:
             raise InputError(f"levels must be at most 4, not {self.levels}. For a wider block, raise the spacing.")
 
-    def probes(self, view: View) -> list[Probe]:
+    def stencils(self, view: View) -> list[Stencil]:
         steps = np.arange(2**self.levels) - (2**self.levels - 1) / 2
         groups = []
         for level in range(self.levels):
             box = (np.abs(steps) < 2**level).astype(float)
             mean, *details = (
-                reduce(np.kron, axes) for axes in product([box, box * np.sign(steps)], repeat=len(view.frame))
+                reduce(np.kron, axes) for axes in product([box, box * np.sign(steps)], repeat=len(view.axes))
             )
             groups.append(np.array(details))
         return [filter_bank(view, view.lattice(self.spacing * steps), [*groups, mean[None]])]

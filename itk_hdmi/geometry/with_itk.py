@@ -14,7 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 from ..errors import InputError
 from ..grid import Grid
 from ..images.image import Image
-from .warps import Affine, Chain, Field, Points, Spline, Warp, affine_through, homogeneous
+from .splines import Field, Spline
+from .transforms import Affine, Chain, Forces, Points, Transform, affine_through, homogeneous
 
 _CATEGORY = itk.TransformBaseTemplateEnums
 
@@ -38,23 +39,23 @@ def _view(array: Any, size: int) -> NDArray[np.float64]:
     )
 
 
-def warp_of_itk(transform: Any) -> Warp:
+def from_itk(transform: Any) -> Transform:
     """The transform as it is now, with its parameters in its own order."""
     name, dimension = transform.GetNameOfClass(), transform.GetInputSpaceDimension()
     if name == "CompositeTransform":  # the last one added acts first
         composite = itk.CompositeTransform[itk.D, dimension].cast(transform)
         numbers = range(composite.GetNumberOfTransforms())[::-1]
-        stages = [warp_of_itk(composite.GetNthTransformConstPointer(number)) for number in numbers]
+        stages = [from_itk(composite.GetNthTransformConstPointer(number)) for number in numbers]
         active = [position for position, number in enumerate(numbers) if composite.GetNthTransformToOptimize(number)]
         return Chain(stages or [Affine(np.eye(dimension + 1))], active)
     if name == "BSplineTransform":
         grid = Grid.from_parameters(values_of(transform.GetFixedParameters()), dimension)
-        knots = values_of(transform.GetParameters()).reshape(dimension, *grid.shape)
-        return Spline(np.ascontiguousarray(np.moveaxis(knots, 0, -1)), grid)
+        coefficients = values_of(transform.GetParameters()).reshape(dimension, *grid.shape)
+        return Spline(np.ascontiguousarray(np.moveaxis(coefficients, 0, -1)), grid)
     category = transform.GetTransformCategory()
     if category in (_CATEGORY.TransformCategory_DisplacementField, _CATEGORY.TransformCategory_VelocityField):
         return _field(itk.DisplacementFieldTransform[itk.D, dimension].cast(transform))
-    foreign = ForeignWarp(transform)
+    foreign = ForeignTransform(transform)
     if category != _CATEGORY.TransformCategory_Linear:
         return foreign
     matrix = homogeneous(affine_through(lambda point: list(transform.TransformPoint(point)), dimension))
@@ -69,7 +70,7 @@ def _field(transform: Any) -> Field:
 
 
 @dataclass(frozen=True, eq=False)
-class ForeignWarp(Warp):
+class ForeignTransform(Transform):
     """Any ITK transform, a point at a time."""
 
     transform: Any
@@ -85,9 +86,9 @@ class ForeignWarp(Warp):
         changes = [self.map(points + nudge) - self.map(points - nudge) for nudge in step * np.eye(points.shape[1])]
         return np.stack(changes, axis=-1) / (2 * step)
 
-    def gradient(self, points: Points, forces: Points) -> NDArray[np.float64]:
-        total, pushed = np.zeros(self.transform.GetNumberOfParameters()), forces.any(axis=1)
-        for point, force in zip(points[pushed].tolist(), forces[pushed], strict=True):
+    def gradient(self, forces: Forces) -> NDArray[np.float64]:
+        total, pushed = np.zeros(self.transform.GetNumberOfParameters()), forces.vectors.any(axis=1)
+        for point, force in zip(forces.points[pushed].tolist(), forces.vectors[pushed], strict=True):
             total += self.parameter_jacobian(point) @ force
         return total
 

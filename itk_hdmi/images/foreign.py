@@ -23,6 +23,10 @@ class ForeignRaster(Raster):
 
     interpolation: Interpolation = field(kw_only=True)
 
+    @property
+    def is_linear(self) -> bool:
+        return False
+
     def read(self, points: NDArray[np.float64], slopes: NDArray[np.float64] | None = None) -> NDArray[np.float64]:
         if slopes is not None:
             step = _STEP * self.grid.spacing.min()

@@ -143,7 +143,7 @@ def _is_halftone(image: Image, shrink: NDArray[np.float64]) -> bool:
     if (shrink == 1).all():
         return False
     shape, rng = np.array(image.grid.shape), np.random.default_rng(0)
-    span = np.ceil(shrink[::-1]).astype(int).clip(max=shape)
+    span = np.ceil(image.grid.per_array_axis(shrink)).astype(int).clip(max=shape)
     places = rng.integers(shape - span + 1, size=(500, 1, len(shape))) + rng.integers(span, size=(500, 32, len(shape)))
     values = image.pixels[(*np.moveaxis(places, -1, 0), 0)]
     return len(np.unique(values)) == 2 and bool((values != values[:, :1]).any(axis=1).mean() > 0.5)

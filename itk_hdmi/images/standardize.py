@@ -3,21 +3,22 @@
 The map is increasing, so it changes no mutual information, only how well neighbours can estimate it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import presets
 from .._native import filters
 from ..errors import InputError
 from ..parallel import map_ranges
+from .channels import principal_channels
 from .image import Image
 from .raster import Raster
 
 _MOST_VALUES = 2**27  # larger images are shrunk as they are converted
 _SLAB_VALUES = 2**19
 _SURVEYED_PIXELS = 50_000
-_EQUALIZATION = 0.7
 _TABLE_SIZE = 4096
 _MARKER_DISTANCE = 100  # times the range of the other values
 _FEWEST_KNOTS_OF_A_RANGE = 10  # fewer may be labels, of which none is out of place
@@ -31,6 +32,7 @@ class Curve:
     lowest: float
     highest: float
     table: NDArray[np.float32]
+    of_each_value: NDArray[np.float32] | None = None
 
     @classmethod
     def fit(cls, channel: int, survey: NDArray[np.float64]) -> "Curve":
@@ -38,16 +40,29 @@ class Curve:
         background = np.median(survey)  # if most pixels share a value, this is it
         knots = np.quantile(survey[survey != background], np.linspace(0.002, 0.998, 33), method="nearest")
         knots = _without_markers(np.unique(np.append(knots, background)))
-        heights = np.cumulative_sum((np.diff(knots) / np.ptp(knots)) ** (1 - _EQUALIZATION), include_initial=True)
+        heights = np.cumulative_sum(
+            (np.diff(knots) / np.ptp(knots)) ** (1 - presets.EQUALIZATION), include_initial=True
+        )
         mapped = np.interp(survey, knots, heights)
         table = np.interp(np.linspace(knots[0], knots[-1], _TABLE_SIZE), knots, heights - mapped.mean()) / mapped.std()
         return cls(channel, knots[0], knots[-1], table.astype(np.float32))
 
     def apply(self, pixels: NDArray, out: NDArray[np.float32]) -> None:
         """From (..., channel) pixels into a flat array."""
-        values = pixels[..., self.channel]
+        values = pixels[..., self.channel].reshape(-1)
+        if self.of_each_value is not None:
+            filters.take(values.view(f"u{values.itemsize}"), self.of_each_value, out)
+            return
         values = values.astype(np.promote_types(values.dtype, np.float32).char.replace("g", "d"), copy=False)
-        filters.look_up(values.reshape(-1), self.lowest, self.highest, self.table, out)
+        filters.look_up(values, self.lowest, self.highest, self.table, out)
+
+    def for_type(self, dtype: np.dtype) -> "Curve":
+        """With every value of a small integer type worked out in advance."""
+        if dtype.kind not in "iu" or dtype.itemsize > 2:
+            return self
+        values = np.arange(256**dtype.itemsize, dtype=f"u{dtype.itemsize}").view(dtype)
+        replace(self, channel=0).apply(values[:, None], results := np.empty(len(values), np.float32))
+        return replace(self, of_each_value=results)
 
 
 def _without_markers(knots: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -74,8 +89,6 @@ def _both(mask: NDArray[np.bool_] | None, other: NDArray[np.bool_]) -> NDArray[n
 
 def find_curves(image: Image, usable: NDArray[np.bool_] | None, name: str) -> list[Curve]:
     """One for each channel that is neither constant nor a copy."""
-    if usable is not None and not usable.any():
-        raise InputError(f"The {name} has no usable pixel: all are NaN, transparent or masked. Check it and its mask.")
     kept: list[tuple[int, NDArray]] = []
     for channel in range(image.channels - image.has_alpha):
         values = image.pixels[..., channel].reshape(-1) if usable is None else image.pixels[..., channel][usable]
@@ -87,7 +100,7 @@ def find_curves(image: Image, usable: NDArray[np.bool_] | None, name: str) -> li
     if not kept:
         where = "" if usable is None else " inside its mask"
         raise InputError(f"The {name} is constant{where}, so it has nothing to align. Check that it is the right one.")
-    return [Curve.fit(channel, survey) for channel, survey in kept]
+    return [Curve.fit(channel, survey).for_type(image.pixels.dtype) for channel, survey in kept]
 
 
 def _survey(values: NDArray) -> NDArray[np.float64]:
@@ -96,10 +109,19 @@ def _survey(values: NDArray) -> NDArray[np.float64]:
     return values.astype(float)
 
 
-def standardize(image: Image, mask: NDArray[np.bool_] | None, name: str) -> Raster:
-    """Converts a slab at a time, so that a huge image never exists in floats at its full size."""
+def standardize(image: Image, mask: NDArray[np.bool_] | None, name: str, reduces: bool = True) -> Raster:
+    """Converts a slab at a time, so that a huge image never exists in floats at its full size.
+
+    If it `reduces`, many channels give way to their first principal components.
+    """
     usable = usable_pixels(image, mask)
-    curves = find_curves(image, usable, name)
+    if usable is not None and not usable.any():
+        raise InputError(f"The {name} has no usable pixel: all are NaN, transparent or masked. Check it and its mask.")
+    if reduces and image.channels - image.has_alpha > presets.MOST_CHANNELS:
+        image, weights = principal_channels(image, usable, presets.MOST_CHANNELS)
+        curves = [replace(c, table=c.table * weights[c.channel]) for c in find_curves(image, usable, name)]
+    else:
+        curves = find_curves(image, usable, name)
     factors = np.ones(image.grid.dimension, np.int64)
     while (image.grid.size // factors).prod() * len(curves) > _MOST_VALUES and (image.grid.size >= 64 * factors).any():
         spacing = np.where(image.grid.size >= 64 * factors, image.grid.spacing * factors, np.inf)
@@ -116,8 +138,8 @@ def standardize(image: Image, mask: NDArray[np.bool_] | None, name: str) -> Rast
         if usable is not None:
             slab[~usable[span]] = np.nan
         if factors.max() > 1:
-            part = Raster(slab, image.grid.cropped(0 * factors, slab.shape[-2::-1]))
+            part = Raster(slab, image.grid.cropped(0 * factors, slab.shape[-2::-1]), 1, usable is not None)
             pixels[first:stop] = part.smoothed(0.4 * (factors > 1) * grid.spacing, factors).pixels
 
     map_ranges(convert, len(pixels), max(1, _SLAB_VALUES // image.pixels[0].size))
-    return Raster(pixels, grid)
+    return Raster(pixels, grid, may_have_gaps=usable is not None)

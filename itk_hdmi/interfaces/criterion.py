@@ -7,12 +7,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError, require_count, require_positive
 from ..features import Feature
+from ..geometry.transforms import Transform
 from ..io.images import ImageSource
-from ..io.transforms import as_warp
+from ..io.transforms import as_transform
 from ..measures import Measure
 from ..neighbors.points import as_points
-from ..objective.comparison import MOST_SAMPLES, Evaluation, no_overlap
-from ..objective.pair import Pair
+from ..objective.objective import MOST_SAMPLES, Evaluation, no_overlap
+from ..objective.problem import Problem
 from ..parallel import using_threads
 
 
@@ -41,52 +42,53 @@ class Criterion:
     ) -> None:
         self._rng, self._threads = np.random.default_rng(require_count("seed", seed, 0)), threads
         with using_threads(threads):
-            pair = Pair.load(fixed, moving, fixed_mask, moving_mask, features, measure)
-            voxel = pair.voxels[-1] if voxel_size is None else require_positive("voxel_size", voxel_size)
-            if voxel > min(image.grid.extent.max() for image in (pair.fixed, pair.moving)):
-                raise InputError(f"voxel_size={voxel:g} is larger than an image. It is in physical units: lower it.")
-            self._comparison = pair.at(voxel)
-        self.dimension, self.voxel_size = pair.dimension, voxel
-        fewest = pair.recipe.measure.fewest_samples
+            problem = Problem.create({"fixed": fixed, "moving": moving}, [fixed_mask, moving_mask], features, measure)
+            size = problem.voxel_sizes[-1] if voxel_size is None else require_positive("voxel_size", voxel_size)
+            if size > min(image.grid.extent.max() for image in problem.images):
+                raise InputError(f"voxel_size={size:g} is larger than an image. It is in physical units: lower it.")
+            self._objective = problem.at(size)
+        self.dimension, self.voxel_size = problem.dimension, size
+        fewest = problem.measure.fewest_samples
         self._batch_size = None if batch_size is None else require_count("batch_size", batch_size, fewest)
         self._wanted: int | NDArray[np.float64]
         if np.ndim(samples) == 0:
             self._wanted = require_count("samples", samples, fewest, MOST_SAMPLES)
         else:
             self._wanted = as_points(samples, "samples", np.dtype(float))
-            if self._wanted.shape[1] != pair.dimension:
-                raise InputError(f"samples has {self._wanted.shape[1]} columns. Pass {pair.dimension}D points.")
-            self._comparison.require_room(len(self._wanted))
+            if self._wanted.shape[1] != self.dimension:
+                raise InputError(f"samples has {self._wanted.shape[1]} columns. Pass {self.dimension}D points.")
+            self._objective.require_room(len(self._wanted))
         self.resample()
 
     @property
     def points(self) -> NDArray[np.float64]:
         """The samples' physical positions in the fixed image."""
-        return np.concatenate([batch.centres for batch in self._batches])
+        return self._samples.points[self._samples.present]
 
     def resample(self) -> None:
         """Draw fresh samples. Points that were given are only dealt into new batches."""
         with using_threads(self._threads):
             if isinstance(self._wanted, int):
-                samples = self._comparison.draw(self._wanted, self._rng)
+                pool = self._objective.draw(self._wanted, self._rng)
             else:
-                samples = self._comparison.samples_at(self._rng.permutation(self._wanted))
-        self._comparison.require_samples(samples)
-        self._batches = samples.split(self._batch_size)
+                pool = self._objective.pool_at(self._wanted, self._rng)
+        self._objective.require_samples(pool)
+        self._samples = pool.take(pool.split(self._batch_size))
 
     def value(self, transform: Any) -> float:
-        """For a SimpleITK or ITK transform that maps fixed points to moving ones."""
-        return self._evaluate(transform, False).value
+        """For a SimpleITK or ITK transform, or an `hdmi.Transform`, that maps fixed points to moving ones."""
+        with using_threads(self._threads):
+            return float(self._evaluate(as_transform(transform, self.dimension), False).values[0])
 
     def value_and_gradient(self, transform: Any) -> tuple[float, NDArray[np.float64]]:
         """Also the gradient with respect to the transform's parameters, in their own order."""
-        evaluation = self._evaluate(transform, True)
-        assert evaluation.gradient is not None
-        return evaluation.value, evaluation.gradient
-
-    def _evaluate(self, transform: Any, with_gradient: bool) -> Evaluation:
+        transform = as_transform(transform, self.dimension)
         with using_threads(self._threads):
-            evaluation = self._comparison.evaluate(self._batches, as_warp(transform, self.dimension), with_gradient)
-        if not evaluation.used:
+            evaluation = self._evaluate(transform, True)
+            return float(evaluation.values[0]), evaluation.gradient(transform)
+
+    def _evaluate(self, transform: Transform, with_forces: bool) -> Evaluation:
+        evaluation = self._objective.evaluate(self._samples, [transform], with_forces)
+        if not evaluation.used[0]:
             raise no_overlap()
         return evaluation

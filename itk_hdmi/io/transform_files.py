@@ -10,8 +10,8 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..errors import InputError
-from ..geometry.with_sitk import composite, parts_of, sitk_of_warp
-from ..paths import name_for_itk, not_whole
+from ..geometry.to_sitk import composite
+from ..paths import name_for_itk
 from .formats import read_stored
 
 _TEXT = (".tfm", ".txt")
@@ -80,11 +80,10 @@ def _read_bare_matrix(path: Path) -> sitk.Transform:
 def _read_binary_list(name: str) -> sitk.Transform:
     import itk
 
-    from ..geometry.with_itk import warp_of_itk
+    from ..geometry.with_itk import from_itk
 
     transforms = itk.transformread(name)
-    dimension = transforms[0].GetInputSpaceDimension()
-    return composite([sitk_of_warp(warp_of_itk(transform), dimension) for transform in transforms], dimension)
+    return composite([from_itk(transform).to_sitk() for transform in transforms])
 
 
 def _read_warp_image(path: Path) -> sitk.Transform:
@@ -100,19 +99,3 @@ def _read_warp_image(path: Path) -> sitk.Transform:
             return sitk.DisplacementFieldTransform(sitk.ReadImage(name, sitk.sitkVectorFloat64))
     except RuntimeError as error:
         raise InputError(f"ITK cannot read {path} as a displacement field. Save it as a vector image.") from error
-
-
-def write_transform(transform: sitk.Transform, path: Path) -> None:
-    """Raises `OSError` if the file does not read back the same. ITK's writer does not notice a full disk."""
-
-    def numbers(whole: sitk.Transform) -> list[tuple[float, ...]]:
-        return [part.GetFixedParameters() + part.GetParameters() for part in parts_of(whole)]
-
-    try:
-        with name_for_itk(path) as name:
-            sitk.WriteTransform(transform, name)
-        is_whole = numbers(read_transform(path)) == numbers(transform)
-    except (RuntimeError, InputError) as error:
-        raise not_whole(path) from error
-    if not is_whole:
-        raise not_whole(path)

@@ -7,17 +7,15 @@ out samples that are neighbours merely because their patches overlap, which is w
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
+from .. import presets
 from .._native.agreement import shared_neighbours
-from ..estimators.formulas import Array
-from ..neighbors.tiles import nearest_pairs
-
-_NEIGHBOURS = 12
+from ..parallel import team
+from .batches import Batches
 
 
-def agreement(x: Array, y: Array, places: Array, apart: float) -> float:
-    """A sum over the samples, in nats. Samples whose `places` are within `apart` do not count as neighbours."""
-    if len(x) < 3 * _NEIGHBOURS:
-        return 0.0
-    in_x, in_y, _ = nearest_pairs(np.concatenate([x, y], axis=1, dtype=np.float32), x.shape[1], _NEIGHBOURS)
-    return shared_neighbours(in_x, in_y, places, apart)
+def agreement(pair: Batches, places: NDArray[np.float64], apart: float) -> NDArray[np.float64]:
+    """For each batch, a sum over its samples, in nats. Those whose `places` are within `apart` are no neighbours."""
+    pair = pair.with_at_least(3 * presets.AGREEMENT_NEIGHBOURS)
+    return shared_neighbours(team(), pair.nearest(presets.AGREEMENT_NEIGHBOURS, in_all=False), pair.used, places, apart)

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from ..errors import InputError, require_count
 from ..estimators.formulas import Array
 from ..estimators.samples import as_samples
-from ..neighbors.search import nearest_in_spaces
-from .graphs import Graph, Score
+from .batches import Batches
+from .graphs import Graph, Score, measured
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,13 +35,13 @@ class Measure(ABC):
         return self.k + 1
 
     @abstractmethod
-    def score(self, variables: Sequence[Array]) -> Score:
-        """For contiguous, finite (n, d) arrays in random order, with n at least `fewest_samples`."""
+    def score(self, variables: Batches) -> Score:
+        """For every batch at once. Each uses at least `fewest_samples`, or none, and then its value is ignored."""
 
-    def evaluate(self, variables: Sequence[Array], wanted: Sequence[int]) -> tuple[float, list[Array]]:
-        """The score's value, and its gradient with respect to each of the `wanted` variables."""
+    def evaluate(self, variables: Batches, wanted: Sequence[int], shares: Array) -> tuple[Array, list[NDArray]]:
+        """Each batch's value, and the gradient of their sum by `shares` with respect to each `wanted` variable."""
         score = self.score(variables)
-        return score.value, [score.gradient(variables, number) for number in wanted]
+        return score.value, [score.gradient(variables, number, shares) for number in wanted]
 
     def value_and_gradient(self, *samples: ArrayLike) -> tuple[float, Array]:
         """The measure of (n, d) arrays, such as (fixed, moving), and its gradient with respect to the last."""
@@ -51,17 +51,14 @@ class Measure(ABC):
             raise InputError(
                 f"Pass two or more arrays of equally many rows, {self.fewest_samples} or more, not {counts}."
             )
-        value, (gradient,) = self.evaluate(variables, [len(variables) - 1])
-        return value, gradient
+        batch = self._as_batch(variables)
+        values, (gradient,) = self.evaluate(batch, [len(batch) - 1], np.ones(1))
+        return float(values[0]), gradient[0, :, : batch.widths[-1]].copy()
 
-    def graphs(self, variables: Sequence[Array]) -> list[Graph]:
-        """The k-nearest-neighbour graph of the joint space, then that of each variable."""
-        *marginal_ends, joint_ends = nearest_in_spaces(searchable(variables), [v.shape[1] for v in variables], self.k)
-        marginals = [Graph(variables, [number], ends, self.accuracy) for number, ends in enumerate(marginal_ends)]
-        return [Graph(variables, range(len(variables)), joint_ends, self.accuracy), *marginals]
+    def graphs(self, variables: Batches, in_each: bool = True) -> list[Graph]:
+        """The k-nearest-neighbour graph of the joint space, and then that of each variable if `in_each`."""
+        found = zip(variables.spaces(in_each, True), variables.nearest(self.k, in_each), strict=True)
+        return measured(variables, [Graph(variables, numbers, ends) for numbers, ends in found], self.accuracy)
 
-
-def searchable(variables: Sequence[Array]) -> NDArray[np.float32]:
-    """The joint points. Single precision picks the edges, and `Graph` measures them in double."""
-    points = np.concatenate(variables, axis=1)
-    return np.subtract(points, points[0], out=np.empty(points.shape, np.float32), casting="same_kind")
+    def _as_batch(self, variables: list[Array]) -> Batches:
+        return Batches.of(variables)

@@ -2,51 +2,69 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._native import edges
+from .._native import graphs as kernels
 from ..estimators import formulas
 from ..estimators.formulas import Array
+from ..parallel import team
+from .batches import Batches
 
 
 class Graph:
-    """Edges from rows `starts` (m,) to rows `ends` (m, k), in the joint space of the variables with these `numbers`.
+    """Edges within each batch, in the joint space of the variables with these `numbers`.
 
-    Lengths are softened to sqrt(length² + dimension * accuracy²): Kybic's ε rule for repeated points, without its kink.
+    Edge (batch, row, rank) runs from the row, or from `starts[batch, row]`, to `ends[batch, row, rank]`. Only `used`
+    rows have edges. For the others, `squared` is 1 and `log_lengths` is 0.
     """
+
+    log_length_sums: Array
+    """For each batch."""
 
     def __init__(
         self,
-        variables: Sequence[Array],
-        numbers: Sequence[int],
-        ends: NDArray[np.int64],
-        accuracy: float,
-        starts: NDArray[np.int64] | None = None,
+        batches: Batches,
+        numbers: range,
+        ends: NDArray[np.int32],
+        starts: NDArray[np.int32] | None = None,
+        used: NDArray[np.bool_] | None = None,
     ) -> None:
-        self.numbers, self.ends = numbers, ends
-        self.starts = np.arange(len(ends)) if starts is None else starts
-        self.dimension = sum(variables[number].shape[1] for number in numbers)
-        self.squared = np.full(ends.shape, self.dimension * accuracy**2 + 1e-200)
-        for number in numbers:
-            edges.add_squared_lengths(variables[number], self.starts, ends, self.squared)
+        self.numbers, self.ends, self.starts = numbers, ends, starts
+        self.used = batches.used if used is None else used
+        self.counts = np.maximum(batches.counts, 2)
+        """Of each batch's samples. An empty batch gets 2, so that its formulas stay finite."""
+        self.dimension = sum(batches.widths[numbers.start : numbers.stop])
+        self.squared, self.log_lengths = np.empty((2, *ends.shape), batches.variables[0].dtype)
 
-    @property
-    def log_lengths(self) -> Array:
-        return 0.5 * np.log(self.squared)
+
+def measured(batches: Batches, graphs: list[Graph], accuracy: float) -> list[Graph]:
+    """With their lengths, softened to sqrt(length² + dimension * accuracy²): Kybic's ε rule without its kink."""
+    least = 1e-200 if batches.variables[0].itemsize == 8 else 1e-20
+    softenings = [graph.dimension * accuracy**2 + least for graph in graphs]
+    for graph, sums in zip(
+        graphs, kernels.lengths(team(), batches.variables, batches.widths, graphs, softenings), strict=True
+    ):
+        graph.log_length_sums = sums
+    return graphs
 
 
 @dataclass(frozen=True)
 class Score:
-    """A value, and its derivatives with respect to the log lengths of some graphs. Arithmetic keeps the two in step."""
+    """A value for each batch, and its derivatives with respect to the log lengths of some graphs.
 
-    value: float
+    Arithmetic keeps the two in step. Slopes are (batch, row, rank), in which an axis of length 1 stands for all.
+    """
+
+    value: Any
     slopes: list[tuple[Graph, Array]]
 
-    def through(self, value: float, derivative: float) -> "Score":
+    def through(self, value: Any, derivative: Any) -> "Score":
         """A function of this score, given its value and derivative here."""
-        return Score(value, [(graph, derivative * slopes) for graph, slopes in self.slopes])
+        factor = np.asarray(derivative, float).reshape(-1, 1, 1)
+        return Score(value, [(graph, factor * slopes) for graph, slopes in self.slopes])
 
     def __add__(self, other: "Score") -> "Score":
         return Score(self.value + other.value, self.slopes + other.slopes)
@@ -54,25 +72,24 @@ class Score:
     def __sub__(self, other: "Score") -> "Score":
         return self + other * -1
 
-    def __mul__(self, factor: float) -> "Score":
+    def __mul__(self, factor: Any) -> "Score":
         return self.through(factor * self.value, factor)
 
     def __truediv__(self, other: "Score") -> "Score":
         ratio = self.value / other.value
         return self.through(ratio, 1 / other.value) + other.through(0, -ratio / other.value)
 
-    def gradient(self, variables: Sequence[Array], number: int) -> Array:
-        """With respect to each sample of one variable."""
-        gradient = np.zeros(variables[number].shape)
-        for graph, slopes in self.slopes:
-            if number in graph.numbers:
-                edges.add_gradient(variables[number], graph.starts, graph.ends, slopes / graph.squared, gradient)
-        return gradient
+    def gradient(self, batches: Batches, number: int, shares: Array) -> NDArray[np.floating]:
+        """Of the sum of each batch's value times its share, with respect to each sample of one variable."""
+        terms = [(graph, shares[:, None, None] * slopes) for graph, slopes in self.slopes if number in graph.numbers]
+        return kernels.gradient(team(), batches.variables, batches.widths, terms, number)
 
 
 def entropy_sum(graphs: Sequence[Graph], weights: Sequence[float], alpha: float = 1) -> Score:
     """`formulas.entropy_sum` over k-nearest-neighbour graphs of the same samples, at every rank up to k."""
-    count, k = graphs[0].ends.shape
-    volumes = [formulas.log_volumes(graph.log_lengths, graph.dimension, count - 1) for graph in graphs]
-    value, slopes = formulas.entropy_sum(volumes, weights, np.arange(1, k + 1), alpha)
-    return Score(value, [(graph, graph.dimension * part) for graph, part in zip(graphs, slopes, strict=True)])
+    counts, k = graphs[0].counts[:, None, None], graphs[0].ends.shape[-1]
+    share, others = 1 / (counts * k) if alpha == 1 else 1, counts - 1.0
+    logs = [share * g.log_length_sums[:, None, None] if alpha == 1 else g.log_lengths.astype(float) for g in graphs]
+    volumes = [formulas.log_volumes(log, graph.dimension, others) for graph, log in zip(graphs, logs, strict=True)]
+    value, slopes = formulas.entropy_sum(volumes, weights, np.arange(1, k + 1), alpha, graphs[0].used[..., None])
+    return Score(value, [(graph, graph.dimension * part * share) for graph, part in zip(graphs, slopes, strict=True)])

@@ -1,12 +1,13 @@
 """Mutual information within regions (Studholme et al. 2006)."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from ..estimators.formulas import Array
+from .batches import Batches
+from .graphs import Score
 from .shannon import MutualInformation
 
 
@@ -19,16 +20,18 @@ class RegionalMutualInformation(MutualInformation):
     """
 
     labels: Any = field(default=None, repr=False, compare=False)
+    k: int = field(default=4, kw_only=True)
+    accuracy: float = field(default=0.05, kw_only=True)
 
-    def evaluate(self, variables: Sequence[Array], wanted: Sequence[int]) -> tuple[float, list[Array]]:
-        labels, value = variables[0][:, 0], 0.0
-        gradients = [np.zeros(variables[number].shape) for number in wanted]
-        names, sizes = np.unique(labels, return_counts=True)
-        names, sizes = names[sizes >= self.fewest_samples], sizes[sizes >= self.fewest_samples]
-        for name, share in zip(names, sizes / max(sizes.sum(), 1), strict=True):
-            rows = labels == name
-            part, slopes = super().evaluate([v[rows] for v in variables[1:]], [number - 1 for number in wanted])
-            value += float(share * part)
-            for gradient, slope in zip(gradients, slopes, strict=True):
-                gradient[rows] = share * slope
-        return value, gradients
+    def score(self, variables: Batches) -> Score:
+        assert variables.labels is not None
+        names = np.unique(variables.labels[variables.used])
+        regions = [variables.only(variables.labels == name).with_at_least(self.fewest_samples) for name in names]
+        total, score = np.maximum(sum(region.counts for region in regions), 1), Score(np.zeros(len(variables.used)), [])
+        for region in regions:
+            if region.counts.any():
+                score += super().score(region) * (region.counts / total)
+        return score
+
+    def _as_batch(self, variables: list[Array]) -> Batches:
+        return Batches.of(variables[1:], variables[0][:, 0])

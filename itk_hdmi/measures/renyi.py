@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..estimators import formulas
 from ..estimators.formulas import Array
 from ..estimators.settings import require_method
-from ..neighbors import KDTree, all_nearest
-from .base import Measure, searchable
-from .graphs import Graph, Score, entropy_sum
+from ..neighbors import KDTree
+from ..parallel import map_threads
+from .base import Measure
+from .batches import Batches
+from .graphs import Graph, Score, entropy_sum, measured
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,12 +29,13 @@ class RenyiInformation(Measure):
         require_method(self.method, {}, {"graph": (), "calibrated": ()})
         formulas.require_order(self.alpha, 0, 1 if self.method == "graph" else 2, f"for the {self.method} form")
 
-    def score(self, variables: Sequence[Array]) -> Score:
+    def score(self, variables: Batches) -> Score:
         graphs = self.graphs(variables)
         if self.method == "calibrated":
             return entropy_sum(graphs, [1] + [-1] * len(variables), self.alpha) * -1
         joint, *marginals = [np.sqrt(graph.squared) for graph in graphs]
-        value, slopes = formulas.graph_information(joint, marginals, graphs[0].dimension, self.alpha)
+        dimension, counts, used = graphs[0].dimension, graphs[0].counts, variables.used[..., None]
+        value, slopes = formulas.graph_information(joint, marginals, dimension, counts, self.alpha, used)
         return Score(value, list(zip(graphs, slopes, strict=True)))
 
 
@@ -45,25 +49,32 @@ class _OfEntropicGraphs(Measure):
         require_method(self.method, {}, {"graph": (), "mst": ()})
         formulas.require_order(self.alpha, 0, 1, "for an entropic graph")
 
-    def entropy(self, variables: Sequence[Array], first: int, stop: int) -> Score:
-        """Of rows first..stop in the joint space, short of the graph's constant."""
-        points = searchable([variable[first:stop] for variable in variables])
-        if self.method == "mst":
-            edges = KDTree(points).minimum_spanning_tree().edges
-            starts, ends = edges[:, 0], edges[:, 1:]
-        else:
-            starts, ends = np.arange(len(points)), all_nearest(points, self.k).indices
-        graph = Graph(variables, range(len(variables)), ends + first, self.accuracy, starts + first)
-        value, slopes = formulas.graph_entropy(graph.log_lengths, graph.dimension, len(points), self.alpha)
+    def entropy(self, variables: Batches) -> Score:
+        """In the joint space, short of the graph's constant."""
+        (graph,) = self._trees(variables) if self.method == "mst" else self.graphs(variables, in_each=False)
+        value, slopes = formulas.graph_entropy(
+            graph.log_lengths, graph.dimension, graph.counts, self.alpha, graph.used[..., None]
+        )
         return Score(value, [(graph, slopes)])
+
+    def _trees(self, variables: Batches) -> list[Graph]:
+        numbers, (starts, ends) = range(len(variables)), np.zeros((2, *variables.used.shape), np.int32)
+
+        def grow(batch: int) -> None:
+            edges = KDTree(variables.points(batch, numbers)).minimum_spanning_tree().edges
+            starts[batch, : len(edges)], ends[batch, : len(edges)] = np.flatnonzero(variables.used[batch])[edges.T]
+
+        map_threads(grow, np.flatnonzero(variables.counts).tolist())
+        used = np.arange(starts.shape[1]) < variables.counts[:, None] - 1
+        return measured(variables, [Graph(variables, numbers, ends[..., None], starts, used)], self.accuracy)
 
 
 @dataclass(frozen=True, kw_only=True)
 class RenyiJointEntropy(_OfEntropicGraphs):
     """Minus the joint entropy, up to a constant, from the k-nearest-neighbour "graph" or the "mst"."""
 
-    def score(self, variables: Sequence[Array]) -> Score:
-        return self.entropy(variables, 0, len(variables[0])) * -1
+    def score(self, variables: Batches) -> Score:
+        return self.entropy(variables) * -1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,17 +85,24 @@ class JensenDifference(_OfEntropicGraphs):
     def fewest_samples(self) -> int:
         return 2 * self.k + 2
 
-    def evaluate(self, variables: Sequence[Array], wanted: Sequence[int]) -> tuple[float, list[Array]]:
-        half = len(variables[0]) // 2
+    def evaluate(self, variables: Batches, wanted: Sequence[int], shares: Array) -> tuple[Array, list[NDArray]]:
+        """In the second half of each batch's used samples, every variable is rolled by its own number."""
+        order = np.argsort(~variables.used, axis=1, kind="stable")
+        place, counts = np.arange(order.shape[1]), variables.counts[:, None]
+        half, batch = counts // 2, np.arange(len(order))[:, None]
+        is_rolled = (place >= half) & (place < counts)
+        rows = [
+            order[batch, np.where(is_rolled, half + (place - half - number) % np.maximum(counts - half, 1), place)]
+            for number in range(len(variables))
+        ]
+        unpaired = [variable[batch, own] for variable, own in zip(variables.variables, rows, strict=True)]
+        values, gradients = super().evaluate(Batches(unpaired, variables.widths, place < counts), wanted, shares)
+        for number, gradient in zip(wanted, gradients, strict=True):
+            gradient[batch, rows[number]] = gradient.copy()
+        return values, gradients
 
-        def unpair(rows: Array, shift: int) -> Array:
-            return np.concatenate([rows[:half], np.roll(rows[half:], shift, axis=0)])
-
-        value, gradients = super().evaluate([unpair(rows, number) for number, rows in enumerate(variables)], wanted)
-        return value, [unpair(gradient, -number) for number, gradient in zip(wanted, gradients, strict=True)]
-
-    def score(self, variables: Sequence[Array]) -> Score:
-        """Between the two halves of the rows."""
-        count, half = len(variables[0]), len(variables[0]) // 2
-        parts = self.entropy(variables, 0, half) * half + self.entropy(variables, half, count) * (count - half)
-        return self.entropy(variables, 0, count) - parts * (1 / count)
+    def score(self, variables: Batches) -> Score:
+        """Between the two halves of the used samples, which come first."""
+        is_first = np.arange(variables.used.shape[1]) < variables.counts[:, None] // 2
+        first, second = (self.entropy(half) * half.counts for half in map(variables.only, (is_first, ~is_first)))
+        return self.entropy(variables) - (first + second) * (1 / np.maximum(variables.counts, 1))

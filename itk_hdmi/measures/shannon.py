@@ -1,13 +1,12 @@
 """Measures made of Shannon entropies. Each takes two variables, or a whole group."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from math import log
 
 from ..errors import require_positive
 from ..estimators import formulas
-from ..estimators.formulas import Array
 from .base import Measure
+from .batches import Batches
 from .graphs import Score, entropy_sum
 
 
@@ -15,7 +14,10 @@ from .graphs import Score, entropy_sum
 class MutualInformation(Measure):
     """H(X) + H(Y) - H(X, Y), which is Kybic's criterion. For a group it is the multi-information."""
 
-    def score(self, variables: Sequence[Array]) -> Score:
+    k: int = 6
+    accuracy: float = 0.15
+
+    def score(self, variables: Batches) -> Score:
         return entropy_sum(self.graphs(variables), [-1] + [1] * len(variables))
 
 
@@ -25,7 +27,7 @@ class _OfEntropiesAtAccuracy(Measure):
         super().__post_init__()
         require_positive("accuracy", self.accuracy)
 
-    def entropies(self, variables: Sequence[Array]) -> tuple[Score, Score]:
+    def entropies(self, variables: Batches) -> tuple[Score, Score]:
         """The sum of the marginal entropies, and the joint one, each as H - d log ε, which is positive."""
         joint, *marginals = self.graphs(variables)
         unit = Score(joint.dimension * log(self.accuracy), [])
@@ -36,7 +38,7 @@ class _OfEntropiesAtAccuracy(Measure):
 class NormalizedMutualInformation(_OfEntropiesAtAccuracy):
     """(H(X) + H(Y)) / H(X, Y)."""
 
-    def score(self, variables: Sequence[Array]) -> Score:
+    def score(self, variables: Batches) -> Score:
         return formulas.normalized_information(*self.entropies(variables))
 
 
@@ -44,7 +46,7 @@ class NormalizedMutualInformation(_OfEntropiesAtAccuracy):
 class EntropyCorrelationCoefficient(_OfEntropiesAtAccuracy):
     """2 I(X; Y) / (H(X) + H(Y))."""
 
-    def score(self, variables: Sequence[Array]) -> Score:
+    def score(self, variables: Batches) -> Score:
         return formulas.correlation_coefficient(*self.entropies(variables))
 
 
@@ -52,5 +54,5 @@ class EntropyCorrelationCoefficient(_OfEntropiesAtAccuracy):
 class ExclusiveInformation(_OfEntropiesAtAccuracy):
     """-H(X | Y) - H(Y | X)."""
 
-    def score(self, variables: Sequence[Array]) -> Score:
+    def score(self, variables: Batches) -> Score:
         return formulas.exclusive_information(*self.entropies(variables))

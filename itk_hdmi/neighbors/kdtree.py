@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .. import parallel
 from .._native import tree_build, tree_search
 from ..errors import InputError, require_count
 from ..parallel import map_ranges, map_threads, using_threads
-from . import points as kernel
 from .points import PACKET, Neighbors, as_points, empty_lists, is_chebyshev, queries_per_task
 from .repeats import Repeats
 from .spanning_tree import SpanningTree, boruvka
@@ -91,7 +91,7 @@ class KDTree:
         count = partial(tree_search.count, self._nodes, self._boxes, self._columns.T, weights, totals)
         with using_threads(self.threads):
             map_ranges(
-                partial(count, self._chebyshev, kernel.instruction_set, ordered, bounds, found),
+                partial(count, self._chebyshev, parallel.instruction_set, ordered, bounds, found),
                 len(order),
                 self._task_size(1, len(order)),
             )
@@ -192,7 +192,7 @@ class KDTree:
     def _searcher(
         self, queries: NDArray, labels: NDArray | None, rows: NDArray, distances: NDArray, indices: NDArray, visits: int
     ) -> partial[int]:
-        stored = self._nodes, self._boxes, self._columns.T, self._chebyshev, kernel.instruction_set
+        stored = self._nodes, self._boxes, self._columns.T, self._chebyshev, parallel.instruction_set
         return partial(tree_search.search, *stored, queries, labels, rows, distances, indices, visits, rows=self._rows)
 
     def _search(

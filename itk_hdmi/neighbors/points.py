@@ -5,14 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._native import tiles
 from ..errors import InputError, require_count
 
 PACKET = 16  # queries that the kernels search together
 MAX_POINTS = 2**30
-
-# 0 portable, 1 AVX2, 2 AVX-512. All give the same bits.
-instruction_set: int = tiles.widest()
 
 # Magnitudes whose squared differences neither overflow nor vanish.
 _SAFE_RANGE = {np.dtype(np.float32): (1e-10, 1e15), np.dtype(np.float64): (1e-140, 1e140)}

@@ -1,22 +1,20 @@
 """One call for each kind of search, which picks the fastest of tree, tiles and device."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError
-from ..parallel import map_threads, using_threads
+from ..parallel import using_threads
 from .kdtree import KDTree
 from .points import Neighbors, as_points, is_chebyshev
-from .tiles import all_nearest_by_tiles, nearest_pairs
+from .tiles import all_nearest_by_tiles
 
 # Measured by `benchmarks/neighbors.py costs`.
 _FEWEST_POINTS_FOR_A_TREE = 1000  # below this, building one costs more than it can save
 _MOST_AXES_FOR_A_SURE_TREE = 6
 _BREAK_EVEN_SHARE = 0.5  # of brute force's work; the tree pays more for each distance
-_MOST_POINTS_FOR_SHARED_TILES = 4000
 
 
 def all_nearest(
@@ -67,16 +65,6 @@ def count_within(points: NDArray, radii: NDArray, strict: bool, device: Any) -> 
     if device != "cpu":
         return _on_device().count_within(points, radii, strict, device)
     return KDTree(points, norm=np.inf).count_within(radii, strict=strict)
-
-
-def nearest_in_spaces(points: NDArray[np.float32], widths: Sequence[int], k: int) -> Sequence[NDArray[np.int64]]:
-    """The rows of the k nearest in each group of columns, and last in all of them together."""
-    most = _FEWEST_POINTS_FOR_A_TREE if sum(widths) <= _MOST_AXES_FOR_A_SURE_TREE else _MOST_POINTS_FOR_SHARED_TILES
-    if len(widths) == 2 and len(points) < most:
-        return list(nearest_pairs(points, widths[0], k))
-    spaces = [points, *np.split(points, np.cumsum(widths[:-1]), axis=1)]
-    joint, *marginals = map_threads(lambda space: all_nearest(space, k).indices, spaces)
-    return [*marginals, joint]
 
 
 def _on_device() -> Any:

@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import parallel
 from .._native import tiles
 from ..parallel import map_ranges
-from . import points as kernel
 from .points import Neighbors, empty_lists, queries_per_task
 from .repeats import Repeats
 
@@ -18,21 +18,10 @@ def all_nearest_by_tiles(points: NDArray[np.floating], k: int, chebyshev: bool) 
     repeats = Repeats(points)
     rows = repeats.first_rows()
     distinct = points[rows] if repeats else points
-    search = partial(tiles.search, distinct, chebyshev, kernel.instruction_set, distances, indices)
+    search = partial(tiles.search, distinct, chebyshev, parallel.instruction_set, distances, indices)
     map_ranges(search, len(rows), queries_per_task(distinct.size + len(rows) * k, len(rows)))
     if repeats:
         found = indices[: len(rows)]
         distances[rows], indices[rows] = distances[: len(rows)].copy(), np.where(found < 0, -1, rows[found])
         repeats.spell_out(distances, indices, own=True)
     return Neighbors(distances, indices, repeats.multiplicities())
-
-
-def nearest_pairs(points: NDArray[np.float32], split: int, k: int) -> NDArray[np.int64]:
-    """For rows (x, y) whose x has `split` columns: the (3, n, k) nearest other rows in x, in y and in both.
-
-    One pass serves all three. The points must be finite, moderate and more than k.
-    """
-    indices = np.empty((3, len(points), k), np.int64)
-    search = partial(tiles.search_pairs, points, split, kernel.instruction_set, indices)
-    map_ranges(search, len(points), queries_per_task(points.size, len(points)))
-    return indices

@@ -1,54 +1,98 @@
-"""Where to sample: inside the image and its mask, and in proportion to the structure there."""
+"""Where to sample, which is in proportion to the structure there, and how samples are dealt into batches."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..features.base import View
-from ..geometry.warps import Points
-from ..parallel import map_threads
+from .. import presets
+from ..features import View
+from ..features.reading import padded
+from ..geometry.transforms import Points
+from ..parallel import team
 
-_CHUNK = 8192
+_FIRST_CANDIDATES, _MOST_CANDIDATES = 2048, 2**20  # at a time
 _MOST_TRIES_PER_SAMPLE = 200
 
+Rows = NDArray[np.int64]
+"""(batch, sample): rows of a pool. A batch is filled up to a multiple of 16 with -1."""
 
-def draw_centres(
-    view: View,
-    count: int,
-    rng: np.random.Generator,
-    admits: Callable[[Points], NDArray[np.bool_]] | None = None,
-    source: Callable[[int, np.random.Generator], tuple[Points, Points]] | None = None,
+
+class Samples(NamedTuple):
+    """A stack of batches. Each array is (batch, sample, ...)."""
+
+    points: Points
+    fixed_vectors: NDArray[np.float32] | None
+    labels: NDArray | None
+    present: NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Points, with what does not move: the fixed image's feature vectors if there is one, and any regions."""
+
+    points: Points
+    fixed_vectors: NDArray[np.float32] | None
+    labels: NDArray | None
+    rows: NDArray[np.int64]
+    """Those that may be used, in random order."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, rows: Rows) -> Samples:
+        vectors, labels = (None if own is None else own.take(rows, axis=0) for own in (self.fixed_vectors, self.labels))
+        return Samples(self.points.take(rows, axis=0), vectors, labels, rows >= 0)
+
+    def split(self, batch_size: int | None, most: int | None = None) -> Rows:
+        """All rows, or at `most` so many, in batches of about that size."""
+        rows = self.rows[:most]
+        return _in_batches(rows, max(1, round(len(rows) / (batch_size or np.inf))))
+
+    def deal(self, batches: int, batch_size: int, rng: np.random.Generator) -> Iterator[Rows]:
+        """Fresh batches without end. Every row comes up before any does again."""
+        size, waiting = min(batch_size, len(self)), np.empty((0, padded(min(batch_size, len(self)))), np.int64)
+        while True:
+            while len(waiting) < batches:
+                count = len(self) // size
+                waiting = np.concatenate([waiting, _in_batches(rng.permutation(self.rows)[: count * size], count)])
+            yield waiting[:batches]
+            waiting = waiting[batches:]
+
+
+def _in_batches(rows: NDArray[np.int64], count: int) -> Rows:
+    dealt = np.full((padded(-(-len(rows) // count)), count), -1)
+    dealt.ravel()[: len(rows)] = rows
+    return np.ascontiguousarray(dealt.T)
+
+
+def draw_points(
+    view: View, count: int, rng: np.random.Generator, candidates: Callable[[int], tuple[Points, Points]]
 ) -> Points:
-    """`count` points in random order, or fewer if hardly any are admitted.
+    """At least `count` points, or fewer if hardly any candidates are to be had.
 
-    A point is kept with a chance that grows with the local contrast, up to the image's typical one. Empty background
-    is thus never sampled, so nothing is gained by matching it. For samples in another space than the view's, `source`
-    draws candidates there, and says where they are in the view.
+    A candidate is kept with a chance that grows with the local contrast, up to the image's typical one. Empty
+    background is thus never sampled, so nothing is gained by matching it. `candidates` makes so many tries, and gives
+    the points of those that may be used, and where they lie in the view.
     """
-
-    def candidates(chunk_rng: np.random.Generator) -> tuple[Points, NDArray[np.float64]]:
-        size = min(2 * count + 256, _CHUNK)
-        points, places = source(size, chunk_rng) if source else [view.raster.draw(size, chunk_rng)] * 2
-        admitted = slice(None) if admits is None else admits(points)
-        return points[admitted], contrast(view, places[admitted])
-
     kept: list[Points] = []
     found, tried, squares, counted = 0, 0, 0.0, 0
     while found < count and tried < _MOST_TRIES_PER_SAMPLE * count:
-        chunks = 1 + min(int((count - found) * tried / max(found, 1)) // _CHUNK, 64)
-        for points, strengths in map_threads(candidates, rng.spawn(chunks)):
-            squares, counted = squares + float((strengths**2).sum()), counted + int(np.count_nonzero(strengths))
-            kept.append(points[strengths > np.sqrt(squares / max(counted, 1)) * rng.random(len(points))])
-            found += len(kept[-1])
-        tried += chunks * min(2 * count + 256, _CHUNK)
-    return np.concatenate(kept)[:count]
+        tries = int(np.clip(1.05 * (count - found) * tried / max(found, 10), _FIRST_CANDIDATES, _MOST_CANDIDATES))
+        points, places = candidates(tries)
+        strengths = contrast(view, places)
+        squares, counted = squares + float(np.square(strengths).sum()), counted + int(np.count_nonzero(strengths))
+        typical = float(np.sqrt(squares / max(counted, 1)))
+        kept.append(points.compress(strengths > typical * rng.random(len(points), np.float32), axis=0))
+        found, tried = found + len(kept[-1]), tried + tries
+    return np.concatenate(kept)
 
 
-def contrast(view: View, points: Points) -> NDArray[np.float64]:
+def contrast(view: View, points: Points) -> NDArray[np.float32]:
     """The length of the central differences over a default patch, or 0 where they reach past the image."""
-    squares = np.zeros(len(points))
-    for step in 1.5 * view.frame:
-        change = view.raster.read(points + step) - view.raster.read(points - step)
-        squares += np.einsum("ij,ij->i", change, change)
-    return np.where(squares > 1e-10, np.sqrt(squares), 0)
+    steps, identity = presets.PATCH_REACH * view.axes, np.eye(points.shape[1])[None]
+    if not len(points):
+        return np.empty(0, np.float32)
+    return view.raster.reader(np.vstack([steps, -steps])).contrast(team(), points, identity)

@@ -5,12 +5,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from ..geometry.from_sitk import from_sitk
 from ..grid import Grid
 from ..images.image import Image
 from ..images.resampling import Resampling, require_resampling
 from ..io.formats import suffix_for, write_image
 from ..io.staging import SUMMARY, Destination
-from ..io.transform_files import read_transform, write_transform
+from ..io.transform_files import read_transform
 from ..registration.ascent import Stage
 from ..registration.result import Result
 from ..registration.verdict import Verdict
@@ -66,7 +67,9 @@ def save_group(
 def load_result(folder: Path, summary: dict[str, Any], fixed: Grid, moving: Image | Path, is_itk: bool) -> Result:
     history = tuple(Stage(**stage) for stage in summary["history"])
     verdict = Verdict(summary["verdict"]["prominence"], summary["verdict"]["rival"])
-    return Result(read_transform(folder / TRANSFORM), fixed, moving, history, verdict, summary["settings"], is_itk)
+    return Result(
+        from_sitk(read_transform(folder / TRANSFORM)), fixed, moving, history, verdict, summary["settings"], is_itk
+    )
 
 
 def _earlier_files(destination: Destination) -> list[str]:
@@ -81,7 +84,7 @@ def _write_member(result: Result, output: ImageOutput, folder: Path, prefix: str
     resampling = Resampling.choose(moving, grid, transform, output.interpolation, output.fill)
     moved = resampling.apply(moving, grid, transform)
     names = [prefix + TRANSFORM, f"{prefix}resampled{suffix_for(moved, output.like)}"]
-    write_transform(transform, folder / names[0])
+    result.transform.save(folder / names[0])
     write_image(moved, folder / names[1])
     return {
         "files": names,

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..geometry.warps import Points, Warp
-from ..geometry.with_sitk import warp_of_sitk
+from ..geometry.transforms import Points, Transform
 from ..grid import Grid
 from ..images.image import Image
 from ..registration.ascent import Stage
@@ -49,11 +48,11 @@ class Plane:
         indices[..., axes[0]], indices[..., axes[1]] = across, down[:, None]
         return cls(grid.to_physical(indices.reshape(-1, grid.dimension)), (len(down), len(across)))
 
-    def show(self, image: Image, warp: Warp | None = None) -> NDArray[np.float64]:
+    def show(self, image: Image, transform: Transform | None = None) -> NDArray[np.float64]:
         """The mean of the channels, from 0 to 1. What is missing is black."""
         from scipy.ndimage import map_coordinates
 
-        indices = image.grid.to_index(self.points if warp is None else warp.map(self.points))
+        indices = image.grid.to_index(self.points if transform is None else transform.map(self.points))
         outside = ((indices < -0.5) | (indices > image.grid.size - 0.5)).any(axis=1)
         pixels = image.pixels.astype(np.float32) if image.pixels.dtype == np.float16 else image.pixels
         channels = [
@@ -81,9 +80,9 @@ def checkerboard(fixed: NDArray, moving: NDArray) -> NDArray:
 
 
 def draw_report(fixed: Image, result: Result, path: Path) -> None:
-    warp, moving, rows = warp_of_sitk(result.sitk_transform), result.moving, []
+    transform, moving, rows = result.transform, result.moving, []
     for plane in Plane.through(fixed.grid):
-        still, before, after = plane.show(fixed), plane.show(moving), plane.show(moving, warp)
+        still, before, after = plane.show(fixed), plane.show(moving), plane.show(moving, transform)
         rows.append([overlay(still, before), overlay(still, after), checkerboard(still, after)])
     titles = ["Before (fixed magenta, moving green)", "After", "After, in alternate squares"]
     _draw(rows, titles, result.history, f"{result.settings['transform']}, {result.verdict}", result.reliable, path)
@@ -91,10 +90,10 @@ def draw_report(fixed: Image, result: Result, path: Path) -> None:
 
 def draw_group_report(results: Sequence[Result], path: Path) -> None:
     """Where the images are aligned, their mean is sharp."""
-    warps, rows = [warp_of_sitk(result.sitk_transform) for result in results], []
+    transforms, rows = [result.transform for result in results], []
     for plane in Plane.through(results[0].fixed_grid):
         before = [plane.show(result.moving) for result in results]
-        after = [plane.show(result.moving, warp) for result, warp in zip(results, warps, strict=True)]
+        after = [plane.show(result.moving, transform) for result, transform in zip(results, transforms, strict=True)]
         rows.append([np.mean(before, axis=0), np.mean(after, axis=0), overlay(after[0], after[-1])])
     trusted = sum(result.reliable for result in results)
     heading = f"{results[0].settings['transform']}, {trusted} of {len(results)} images reliable"

@@ -1,43 +1,25 @@
-"""Stochastic gradient ascent, for every kind of transform."""
+"""Stochastic gradient ascent, for every model, and for many candidates at once."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..objective.comparison import Evaluation
+from .. import presets
+from .._native.updates import Adam
+from ..objective.objective import Objective
+from ..objective.sampling import Pool
+from ..parallel import team
+from ..presets import Schedule
+from .models import Model
+from .progress import Progress
 
-Vector = NDArray[np.float64]
-
-_MOMENTUM = 0.6
-_MEMORY = 0.9  # of the squared gradient
-_BLOCKS = 6
-
-
-@dataclass(frozen=True)
-class Schedule:
-    """Steps and tolerances are in voxels."""
-
-    step: float
-    most_steps: int
-    tolerance: float = 0.0
-    """Stop once the mean position is known this well."""
-    fewest_steps: int = 18
-    decay: float = 1.0
-    """The last step as a share of the first."""
-    batch_size: int = 512
-    batches: int = 1
-
-    @property
-    def pool_size(self) -> int:
-        """Enough samples that a whole climb uses each about four times."""
-        return self.most_steps * self.batches * self.batch_size // 4
+_BLOCKS = 6  # stretches of a path whose means are compared
 
 
 @dataclass(frozen=True)
 class Stage:
-    """One climb, at one level of the pyramid."""
+    """One run of the optimiser, at one level of the pyramid."""
 
     transform: str
     voxel: float
@@ -48,36 +30,52 @@ class Stage:
 
 
 def ascend(
-    evaluate: Callable[[Vector], Evaluation], start: Vector, voxel: float, schedule: Schedule, transform: str
-) -> tuple[Vector, Stage]:
-    """Adam's steps on parameters that are in physical units, and Polyak's mean of where they went.
+    objective: Objective,
+    pool: Pool,
+    model: Model,
+    schedule: Schedule,
+    rng: np.random.Generator,
+    oversampling: float = 1,
+    progress: Progress | None = None,
+) -> tuple[Model, list[Stage]]:
+    """The model where it ends, and a record for each of its candidates. All see the same fresh batches at each step.
 
-    The step stays large enough to forget the start, and the mean takes out the noise. A hard pair thus simply runs
-    longer, until stretches of its path agree.
+    The steps are Adam's, and the answer is Polyak's mean of where they went. A step stays large enough to forget the
+    start, and the mean takes out the noise. A hard pair thus simply runs longer, until stretches of its path agree.
     """
-    position, mean, mean_square = start, np.zeros_like(start), np.zeros_like(start)
-    path: list[Vector] = []  # kept only where a tolerance needs it, since a spline's would fill the memory
-    average = start
-    values: list[float] = []
-    for count in range(1, schedule.most_steps + 1):
-        evaluation = evaluate(position)
-        if evaluation.gradient is None:
-            return start, Stage(transform, voxel, values, "lost the overlap")
-        values.append(evaluation.value)
-        mean += (evaluation.gradient - mean) * ((1 - _MOMENTUM) / (1 - _MOMENTUM**count))
-        mean_square += (evaluation.gradient**2 - mean_square) * ((1 - _MEMORY) / (1 - _MEMORY**count))
-        step = voxel * schedule.step * schedule.decay ** (count / schedule.most_steps)
-        position = position + step * mean / np.sqrt(mean_square + 1e-30)
-        if not schedule.tolerance:
-            average = average + (position - average) / max(1, count - 2 * schedule.most_steps // 3)
-            continue
-        path.append(position)
-        if count % _BLOCKS == 0:
-            recent = np.array(path[count // 3 :])
-            average = recent.mean(axis=0)
-            if count >= schedule.fewest_steps and _standard_error(recent) < schedule.tolerance * voxel:
-                return average, Stage(transform, voxel, values, "converged")
-    return average, Stage(transform, voxel, values, "reached the step limit" if path else "finished its schedule")
+    start, voxel_size = model.start, objective.voxel_size
+    position, average = start.copy(), start.copy()
+    adam = Adam(position.reshape(-1), average.reshape(-1), presets.MOMENTUM, presets.MEMORY)
+    batches = pool.deal(schedule.batches, int(schedule.batch_size * oversampling), rng)
+    path: list[NDArray[np.float64]] = []  # kept only where a tolerance needs it, since a spline's would fill the memory
+    values, used = [], []
+    reason = "reached the step limit" if schedule.tolerance else "finished its schedule"
+    for count, rows in zip(range(1, schedule.most_steps + 1), batches, strict=False):
+        if progress is not None:
+            progress(count / schedule.most_steps, f"{model.name} at {voxel_size:.3g}")
+        transforms, rows = model.transforms(position), rows if len(start) == 1 else np.tile(rows, (len(start), 1))
+        rows = rows if oversampling < 2 else objective.landing(pool, rows, transforms)
+        evaluation = objective.evaluate(pool.take(rows), transforms, candidates=len(start))
+        gradient, penalty = model.update(transforms, evaluation.forces)
+        values.append(evaluation.values - penalty)
+        used.append(evaluation.used)
+        if not evaluation.used.any():
+            break
+        size = voxel_size * schedule.step * schedule.decay ** (count / schedule.most_steps)
+        adam.step(team(), gradient.ravel(), size, 1 / max(1, count - 2 * schedule.most_steps // 3))
+        if schedule.tolerance:
+            path.append(position.copy())
+            is_due = count % _BLOCKS == 0 and count >= schedule.fewest_steps
+            if is_due and _standard_error(np.array(path[count // 3 :])) < schedule.tolerance * voxel_size:
+                reason = "converged"
+                break
+
+    end, overlapped = np.mean(path[len(path) // 3 :], axis=0) if path else average, np.logical_and.accumulate(used).T
+    end[~overlapped[:, -1]] = start[~overlapped[:, -1]]
+    return model.at(end), [
+        Stage(model.name, voxel_size, own[kept].tolist(), reason if kept[-1] else "lost the overlap")
+        for own, kept in zip(np.transpose(values), overlapped, strict=True)
+    ]
 
 
 def _standard_error(path: NDArray[np.float64]) -> float:

@@ -1,83 +1,96 @@
-"""One level of a linear registration: climbing from a pose, and scoring one."""
+"""One level of a pair's linear registration: optimising many candidates at once, and scoring them."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..geometry.warps import Chain, Warp
-from ..objective.comparison import Comparison, Evaluation, Samples
-from ..parallel import map_threads
-from .ascent import Schedule, Stage, ascend
-from .motions import Matrix, Motions
+from .. import presets
+from ..geometry.transforms import Affine, Matrix
+from ..objective.objective import Objective
+from ..objective.problem import Problem
+from ..objective.sampling import Pool
+from ..presets import Schedule
+from .ascent import ascend
+from .models import LinearModel
+from .motions import Motions
+from .plan import Candidate, Plan
 
-_SAME_POSE = 1.5  # voxels
-
-
-@dataclass(frozen=True, eq=False)
-class Pose:
-    """A candidate for the answer."""
-
-    matrix: Matrix
-    score: float = 0.0
-    history: tuple[Stage, ...] = ()
+_SAMPLES_AT_A_TIME = 8192  # so that their values stay in the cache from one stage to the next
 
 
 @dataclass(frozen=True, eq=False)
 class Level:
-    comparison: Comparison
-    voxel: float
-    pool: Samples
+    plan: Plan
+    objective: Objective
+    pool: Pool
     motions: Motions
-    outer: Warp | None
-    """A transform that is not linear, and follows every pose."""
-    surplus: float = 1.0
+    oversampling: float = 1.0
     """How many samples to offer for each that should land in the moving image."""
 
-    def warp(self, matrix: Matrix) -> Warp:
-        inner = self.motions.warp(matrix)
-        return inner if self.outer is None else Chain([inner, self.outer])
+    @classmethod
+    def create(
+        cls, plan: Plan, problem: Problem, voxel_size: float, kind: str, count: int, around: Candidate | None = None
+    ) -> "Level":
+        """With samples from the overlap under one candidate, or else from the whole fixed image."""
+        objective, oversampling, count = problem.at(voxel_size), 1.0, int(count * max(plan.effort, 1))
+        pool = None
+        if around is not None:
+            pool = objective.draw(count, plan.rng, [Affine(around.matrices[0]).then(*plan.following)])
+        if pool is None or len(pool) < count / 10:
+            fixed, moving = (pyramid.original.volume for pyramid in problem.pyramids)
+            oversampling = float(np.clip(fixed / moving, 1, presets.MOST_OVERSAMPLING))
+            pool = objective.draw(int(min(count, presets.POOL) * oversampling), plan.rng)
+            objective.require_samples(pool)
+        points = pool.points[pool.rows[: presets.POOL]]
+        return cls(plan, objective, pool, Motions(kind, points, objective.views[0].axes, plan.held), oversampling)
 
-    def climb(self, pose: Pose, schedule: Schedule, rng: np.random.Generator) -> Pose:
-        """Every step sees fresh batches from the pool."""
-        size = int(schedule.batch_size * self.surplus)
+    @property
+    def voxel_size(self) -> float:
+        return self.objective.voxel_size
 
-        def evaluate(parameters: NDArray[np.float64]) -> Evaluation:
-            warp = self.warp(self.motions.moved(pose.matrix, parameters))
-            picks = [self.pool.choose(size, rng) for _ in range(schedule.batches)]
-            return Evaluation.mean(
-                map_threads(
-                    lambda rows: self.comparison.evaluate_batch(self._landing(self.pool[rows], warp), warp), picks
-                )
-            )
+    def optimised(self, candidates: list[Candidate], schedule: Schedule) -> list[Candidate]:
+        if not len(self.motions):
+            return candidates
+        model = LinearModel(self.motions, matrices_of(candidates), self.plan.following)
+        schedule = schedule.with_effort(self.plan.effort)
+        found, stages = ascend(self.objective, self.pool, model, schedule, self.plan.rng, self.oversampling)
+        assert isinstance(found, LinearModel)
+        return [
+            replace(candidate, matrices=matrix[None], history=(*candidate.history, stage))
+            for candidate, matrix, stage in zip(candidates, found.matrices, stages, strict=True)
+        ]
 
-        parameters, stage = ascend(evaluate, np.zeros(len(self.motions)), self.voxel, schedule, self.motions.kind)
-        return Pose(self.motions.moved(pose.matrix, parameters), 0.0, (*pose.history, stage))
+    def scores(
+        self, matrices: Matrix, batch_size: int = presets.SCORING_BATCH, batches: int = presets.SCORING_BATCHES
+    ) -> NDArray[np.float64]:
+        """The mean agreement under each of a stack, all on the same samples. One outside the moving image adds 0."""
+        size = int(batch_size * self.oversampling)
+        rows, sums = self.pool.split(size, size * batches), []
+        for stack in np.array_split(
+            matrices, -(-len(matrices) // max(1, _SAMPLES_AT_A_TIME // (batch_size * batches)))
+        ):
+            transform, own = Affine(stack).then(*self.plan.following), np.tile(rows, (len(stack), 1))
+            own = own if self.oversampling < 2 else self.objective.landing(self.pool, own, [transform])
+            sums.append(self.objective.agreements(self.pool.take(own), transform).reshape(len(stack), -1).sum(axis=1))
+        return np.concatenate(sums) * self.oversampling / np.count_nonzero(rows >= 0)
 
-    def climb_all(self, poses: list[Pose], schedule: Schedule, batches: int, rng: np.random.Generator) -> list[Pose]:
-        """Each pose after its own climb, scored on so many batches."""
-        tasks = list(zip(poses, rng.spawn(len(poses)), strict=True))
-        climbed = map_threads(lambda task: self.climb(task[0], schedule, task[1]), tasks)
-        return self.scored(climbed, schedule.batch_size, batches)
+    def ranked(self, candidates: list[Candidate], *sizes: int) -> list[Candidate]:
+        """With their `scores`, the best first, and without any that all but repeats a better one."""
+        matrices = matrices_of(candidates)
+        scores = self.scores(matrices, *sizes)
+        return [replace(candidates[n], score=float(scores[n])) for n in self.best_distinct(matrices, scores)]
 
-    def scored(self, poses: list[Pose], batch_size: int, batches: int) -> list[Pose]:
-        """With their mean agreement, all on the same samples. A sample that misses the moving image counts as 0."""
-        size = int(batch_size * self.surplus)
-        picks = self.pool[: size * batches].split(size)
-        tasks = [(batch, self.warp(pose.matrix)) for pose in poses for batch in picks]
-        sums = map_threads(lambda task: self.comparison.agreement(self._landing(*task), task[1]), tasks)
-        scores = np.reshape(sums, (len(poses), len(picks))).sum(axis=1) * self.surplus / sum(map(len, picks))
-        return [replace(pose, score=float(score)) for pose, score in zip(poses, scores, strict=True)]
-
-    def best_distinct(self, poses: list[Pose], count: int) -> list[Pose]:
-        """The highest scores first, without any pose that all but repeats a better one."""
-        kept: list[Pose] = []
-        for pose in sorted(poses, key=lambda pose: -pose.score):
-            if all(self.motions.distance(pose.matrix, other.matrix) > _SAME_POSE * self.voxel for other in kept):
-                kept.append(pose)
-                if len(kept) == count:
-                    break
+    def best_distinct(self, matrices: Matrix, scores: NDArray[np.float64], most: int | None = None) -> list[int]:
+        """Their numbers, the highest score first."""
+        kept: list[int] = []
+        waiting = np.argsort(-scores, kind="stable")
+        while len(waiting) and len(kept) != most:
+            kept.append(int(waiting[0]))
+            distances = self.motions.distances(matrices[waiting], matrices[waiting[0]])
+            waiting = waiting[distances > presets.SAME_POSE * self.voxel_size]
         return kept
 
-    def _landing(self, batch: Samples, warp: Warp) -> Samples:
-        return batch if self.surplus < 2 else batch[self.comparison.lands(batch.centres, warp)]
+
+def matrices_of(candidates: list[Candidate]) -> Matrix:
+    return np.concatenate([candidate.matrices for candidate in candidates])

@@ -1,14 +1,39 @@
 """Cubic B-spline meshes: their grids, refinement, bending energy and freedom from folds."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from ..geometry.warps import Spline
+from .. import presets
+from .._native import updates
+from ..errors import InputError, require_positive
+from ..geometry.splines import Spline
 from ..grid import Grid
-from ..parallel import map_ranges
+from ..parallel import team
 
-_CHECKS_PER_CELL = 3
-_LEAST_DETERMINANT = 0.1  # at the checked points, which leaves a margin for those between
+_MOST_KNOTS = 2_000_000
+
+
+def plan_meshes(image: Grid, voxel_sizes: list[float], spacing: ArrayLike | None) -> list[tuple[Grid, float]]:
+    """Coarse to fine, each with the voxel size at which it is fitted. Those of the linear pyramid bound these."""
+    extent, finest = image.extent[image.size > 1], voxel_sizes[-1]
+    side = float(np.exp(np.log(extent).mean()))
+    if spacing is None:
+        spacings = np.array([max(presets.FEWEST_VOXELS_PER_CELL * finest, side / presets.CELLS_ACROSS[len(extent)])])
+    else:
+        spacings = np.array([require_positive("grid_spacing", value) for value in np.ravel(spacing).tolist()])
+        if len(spacings) not in (1, image.dimension):
+            raise InputError(f"grid_spacing must be one number or {image.dimension}, not {len(spacings)}.")
+    if (image.extent / spacings + 3).prod() > _MOST_KNOTS:
+        raise InputError(
+            f"grid_spacing={spacing!s} gives over {_MOST_KNOTS:,} knots. It is in physical units: pass a larger one."
+        )
+    if spacing is not None and spacings.min() < image.spacing[image.size > 1].min():
+        raise InputError(f"grid_spacing={spacing!s} is finer than the pixels. It is in physical units: raise it.")
+    count = 1 + max(0, int(np.log2(side / spacings.min() / 1.5)))
+    sizes = [spacings.min() * 2**up / presets.VOXELS_PER_CELL for up in reversed(range(count))]
+    # A size just above the finest would cost a second copy of the images at full size, and show nothing new.
+    sizes = [min(float(size), voxel_sizes[0]) if size > 1.4 * finest else finest for size in sizes]
+    return list(zip(knot_grids(image, spacings, count), sizes, strict=True))
 
 
 def knot_grids(image: Grid, spacing: NDArray[np.float64], count: int) -> list[Grid]:
@@ -23,50 +48,38 @@ def knot_grids(image: Grid, spacing: NDArray[np.float64], count: int) -> list[Gr
     ]
 
 
-def refined(knots: NDArray[np.float64], finer: Grid) -> NDArray[np.float64]:
-    """The same displacement, exactly, on the next of `knot_grids`. Knots are (..., z, y, x, component)."""
-    for axis, size in enumerate(finer.shape, -finer.dimension - 1):
-        coarse = np.moveaxis(knots, axis, 0)
+def refined(coefficients: NDArray[np.float64], finer: Grid) -> NDArray[np.float64]:
+    """The same displacement, exactly, on the next of `knot_grids`."""
+    for axis, size in enumerate(finer.shape):
+        coarse = np.moveaxis(coefficients, axis, 0)
         fine = np.empty((2 * len(coarse) - 3, *coarse.shape[1:]))
         fine[::2] = (coarse[:-1] + coarse[1:]) / 2
         fine[1::2] = (coarse[:-2] + 6 * coarse[1:-1] + coarse[2:]) / 8
-        knots = np.moveaxis(fine[:size], 0, axis)
-    return np.ascontiguousarray(knots)
+        coefficients = np.moveaxis(fine[:size], 0, axis)
+    return np.ascontiguousarray(coefficients)
 
 
-def bending(knots: NDArray[np.float64], grid: Grid) -> tuple[float, NDArray[np.float64]]:
-    """The sum of the knots' squared second differences, which is 0 for an affine map, and its gradient."""
-    axes = range(-grid.dimension - 1, -1)
-    weights = dict(zip(axes, (grid.spacing.max() / grid.spacing[::-1]).clip(max=2), strict=True))
-    energy, gradient = 0.0, np.zeros_like(knots)
-    for first in axes:
-        slope, pull = np.diff(knots, axis=first), 0.0
-        for second in range(first, -1):
-            weight = (weights[first] * weights[second]) ** 2 * (1 if first == second else 2)
-            curvature = np.diff(slope, axis=second)
-            energy += weight * float((curvature**2).sum())
-            pull = pull + 2 * weight * np.diff(curvature, axis=second, prepend=0, append=0)
-        gradient += np.diff(pull, axis=first, prepend=0, append=0)
-    return energy, gradient
+def bending(coefficients: NDArray[np.float64], grid: Grid, scale: float = 1) -> tuple[float, NDArray[np.float64]]:
+    """The sum of the coefficients' squared second differences, which is 0 for an affine map, and its gradient."""
+    weights = [0.0, *grid.per_array_axis(np.minimum(grid.spacing.max() / grid.spacing, 2) ** 2)][-3:]
+    energy, gradient = updates.bending(team(), coefficients.reshape(-1, *coefficients.shape[-3:]), weights, scale)
+    return energy, gradient.reshape(coefficients.shape)
 
 
 def unfolded(spline: Spline) -> Spline:
-    """Smooths the knots around every place that folds or nearly does, until none is left."""
-    from scipy.ndimage import binary_dilation, uniform_filter
-
-    grid = spline.grid
-    checks = Grid.create((grid.size - 3) * _CHECKS_PER_CELL + 1, 1 / _CHECKS_PER_CELL, 1.0)
-
-    def folded_knots(first: int, stop: int) -> NDArray[np.int64]:
-        indices = checks.to_physical(checks.indices_at(np.arange(first, stop))).clip(1 + 1e-9, grid.size - 2 - 1e-9)
-        return np.rint(indices[spline.determinants(grid.to_physical(indices)) < _LEAST_DETERMINANT]).astype(np.int64)
-
+    """Smooths the coefficients around every place that folds or nearly does, until none is left."""
+    grid, cells = spline.grid, spline.grid.size - 3
+    size = cells * presets.CHECKS_PER_CELL + 1
+    in_cells = Grid.create(size, (cells - 2e-9) / (size - 1), 1 + 1e-9)
+    checks = Grid.from_matrix(size, grid.index_to_physical @ in_cells.index_to_physical)
     rounds = 0
-    while len(folds := np.concatenate(map_ranges(folded_knots, int(checks.size.prod()), 2**15))):
+    while len(folds := np.flatnonzero(spline.determinants_on(checks) < presets.LEAST_DETERMINANT)):
+        from scipy.ndimage import binary_dilation, uniform_filter
+
         rounds += 1
         near = np.zeros(grid.shape, bool)
-        near[tuple(folds.T[::-1])] = True
+        near[tuple(np.rint(in_cells.to_physical(checks.indices_at(folds))).astype(int).T[::-1])] = True
         near = binary_dilation(near, np.ones([3] * grid.dimension, bool), iterations=1 + rounds // 8)
-        smooth = uniform_filter(spline.knots, [3] * grid.dimension + [1], mode="nearest")
-        spline = Spline(spline.knots + 0.3 * near[..., None] * (smooth - spline.knots), grid)
+        smooth = uniform_filter(spline.coefficients, [3] * grid.dimension + [1], mode="nearest")
+        spline = Spline(spline.coefficients + 0.3 * near[..., None] * (smooth - spline.coefficients), grid)
     return spline

@@ -1,101 +1,134 @@
 """Families of matrices, with parameters that each move the image by the same amount."""
 
+from collections.abc import Collection
+from dataclasses import dataclass
 from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..geometry.warps import Affine, Points
+from .._native.affine import exponentials
+from ..errors import InputError
+from ..geometry.transforms import Matrix, Points
 
-Matrix = NDArray[np.float64]  # homogeneous
 LINEAR_KINDS = ("translation", "rigid", "similarity", "affine")
+HOLDABLE = ("tx", "ty", "tz", "rx", "ry", "rz")
+
+
+@dataclass(frozen=True, eq=False)
+class Held:
+    """Shifts along, and turns about, the physical axes that stay as they are at the start."""
+
+    names: Collection[str]
+    pivot: NDArray[np.float64]
+    """The point whose shift is meant."""
+    start: Matrix
+
+    @staticmethod
+    def require(names: Collection[str], kind: str, grid_size: NDArray[np.int64]) -> None:
+        known = HOLDABLE if len(grid_size) == 3 else ("tx", "ty", "rz")
+        turns = {name for name in known if name[0] == "r"}
+        if isinstance(names, str) or not set(names) <= set(known):
+            raise InputError(f"hold must be a list of some of {', '.join(known)}, not {names!r}.")
+        if kind not in LINEAR_KINDS[:3] or (grid_size == 1).any():
+            raise InputError("hold needs a translation, rigid or similarity transform, and no single slice in 3D.")
+        if len(turns - set(names)) == 2 and kind != "translation":
+            raise InputError("Turns about two axes add up to a turn about the third. Hold two or three, or none.")
+        if set(known) - (turns if kind == "translation" else set()) <= set(names) and kind != "similarity":
+            raise InputError("Every parameter is held, so nothing can move. Leave one out of hold.")
+
+    def shifts(self, dimension: int) -> NDArray[np.float64]:
+        """The free directions."""
+        return np.eye(dimension)[[f"t{axis}" not in self.names for axis in "xyz"[:dimension]]]
+
+    def turns(self, dimension: int) -> list[tuple[int, int]]:
+        """The free planes."""
+        planes = {"rz": (0, 1), "ry": (0, 2), "rx": (1, 2)}
+        return [plane for name, plane in planes.items() if name not in self.names and plane[1] < dimension]
 
 
 class Motions:
-    """The matrices exp(Σ θ G) of one kind. A unit of any θ moves `points` by a root mean square of 1.
+    """Changes of a matrix that keep it of one kind. A unit of any parameter moves `points` by a root mean square of 1.
 
-    That is the whole of parameter scaling. `frame` (axis, dimension) spans the directions in which to move, so that a
-    single slice stays in its plane.
+    That is the whole of parameter scaling. The `patch_axes` span the directions in which to move, so that a single
+    slice stays in its plane.
     """
 
-    def __init__(self, kind: str, points: Points, frame: NDArray[np.float64]) -> None:
-        self.kind, axes = kind, unit_axes(frame)
-        self.center = points.mean(axis=0)
-        parts = []
-        if kind != "translation":
-            parts += [np.outer(a, b) - np.outer(b, a) for a, b in combinations(axes, 2)]
+    def __init__(self, kind: str, points: Points, patch_axes: NDArray[np.float64], held: Held | None = None) -> None:
+        mean, dimension = points.mean(axis=0), points.shape[1]
+        self.kind, self.pivot, self._held = kind, mean if held is None else held.pivot, held
+        self.axes = axes = unit_axes(patch_axes) if held is None else np.eye(dimension)
+        self.directions = axes if held is None else held.shifts(dimension)
+        planes = combinations(range(len(axes)), 2) if held is None else held.turns(dimension)
+        self.planes = [] if kind == "translation" else list(planes)
+        parts = [np.outer(axes[a], axes[b]) - np.outer(axes[b], axes[a]) for a, b in self.planes]
         if kind == "similarity":
-            parts += [np.eye(len(self.center))]
+            parts += [np.eye(dimension)]
         if kind == "affine":
             parts += [np.outer(a, b) + np.outer(b, a) for a, b in combinations_with_replacement(axes, 2)]
-        generators = np.zeros((len(axes) + len(parts), len(self.center) + 1, len(self.center) + 1))
-        generators[: len(axes), :-1, -1] = axes
-        for generator, part in zip(generators[len(axes) :], parts, strict=True):
-            generator[:-1, :-1], generator[:-1, -1] = part, -part @ self.center
+        generators = np.zeros((len(self.directions) + len(parts), dimension, dimension + 1))  # about the pivot
+        generators[: len(self.directions), :, -1] = self.directions
+        generators[len(self.directions) :, :, :-1] = np.reshape(parts, (-1, dimension, dimension))
 
         # A few points with the same second moments stand for them all.
-        variances, directions = np.linalg.eigh(np.einsum("ni,nj->ij", *[points - self.center] * 2) / len(points))
+        variances, directions = np.linalg.eigh(np.einsum("ni,nj->ij", *[points - mean] * 2) / len(points))
         self.radius = float(np.sqrt(variances.sum()))
-        arms = np.sqrt(len(self.center) * variances.clip(variances[-1] / 400))[:, None] * directions.T
-        self.landmarks = np.hstack([self.center + np.vstack([arms, -arms]), np.ones((2 * len(arms), 1))]).T
-        shifts = (generators @ self.landmarks).reshape(len(generators), -1)
-        strengths, directions = np.linalg.eigh(shifts @ shifts.T / self.landmarks.shape[1])
-        self.generators = np.tensordot(directions / np.sqrt(strengths) @ directions.T, generators, 1)
+        arms = np.sqrt(dimension * variances.clip(variances[-1] / 400))[:, None] * directions.T
+        self._landmarks = np.hstack([mean + np.vstack([arms, -arms]), np.ones((2 * dimension, 1))]).T
+        moves = (generators @ (self._landmarks - np.append(self.pivot, 0)[:, None])).reshape(
+            len(generators), 2 * dimension**2
+        )
+        strengths, directions = np.linalg.eigh(moves @ moves.T / (2 * dimension))
+        generators = np.tensordot(directions / np.sqrt(strengths) @ directions.T, generators, 1)
+        self._linear, self._shifts = generators[..., :-1].reshape(-1, dimension**2), generators[..., -1].copy()
 
     def __len__(self) -> int:
-        return len(self.generators)
+        return len(self._shifts)
 
-    def moved(self, matrix: Matrix, parameters: NDArray[np.float64]) -> Matrix:
-        """`matrix`, after a motion of the fixed space."""
-        generator = np.einsum("p,pij->ij", parameters, self.generators)
-        shift = generator[:-1, :-1] @ self.center + generator[:-1, -1]
-        generator[:-1, -1] = shift  # about the centre, where a far origin costs no digits
-        motion = exponential(generator)
-        motion[:-1, -1] += self.center - motion[:-1, :-1] @ self.center
-        return matrix @ motion
+    def moved(self, matrices: Matrix, parameters: NDArray[np.float64]) -> Matrix:
+        """A stack of matrices, each after the motion of the fixed space that one row of parameters gives."""
+        generators = (parameters @ self._linear).reshape(len(parameters), len(self.pivot), -1)
+        return self.changed(matrices, exponentials(generators), parameters @ self._shifts)
 
-    def zoomed(self, matrix: Matrix, factor: float) -> Matrix:
-        """`matrix`, after a change of size about the points' centre."""
-        zoom = np.diag([factor] * len(self.center) + [1])
-        zoom[:-1, -1] = (1 - factor) * self.center
-        return matrix @ zoom
+    def changed(self, matrices: Matrix, about_pivot: NDArray[np.float64], shifts: NDArray[np.float64]) -> Matrix:
+        """After a linear map of the fixed space about the pivot, and a shift. One matrix serves for any number."""
+        linear, result = matrices[:, :-1, :-1], np.empty((len(shifts), *matrices.shape[1:]))
+        result[:] = matrices
+        result[:, :-1, :-1] = turned = linear @ about_pivot
+        result[:, :-1, -1] += (linear - turned) @ self.pivot + (self._shift_axes(linear) @ shifts[..., None])[..., 0]
+        return result
 
-    def warp(self, matrix: Matrix) -> Affine:
-        """Its parameters are the θ of `moved(matrix, θ)`, at θ = 0."""
-        return Affine(matrix, lambda: matrix[:-1] @ self.generators)
+    def gradient(self, starts: Matrix, matrices: Matrix, entries: NDArray[np.float64]) -> NDArray[np.float64]:
+        """From the gradient of the top rows of matrices that have moved from `starts`, to that of their parameters."""
+        forces = entries[..., -1:]
+        torques = matrices[:, :-1, :-1].mT @ (entries[..., :-1] - forces * self.pivot)
+        pulls = forces.mT @ self._shift_axes(starts[:, :-1, :-1])
+        return torques.reshape(len(matrices), -1) @ self._linear.T + pulls[:, 0] @ self._shifts.T
 
-    def distance(self, first: Matrix, second: Matrix) -> float:
-        """How far apart the two put the points, in the root mean square."""
-        return float(np.linalg.norm((first - second) @ self.landmarks) / np.sqrt(self.landmarks.shape[1]))
+    def distances(self, matrices: Matrix, other: Matrix) -> NDArray[np.float64]:
+        """How far each of a stack puts the points from where another matrix does, in the root mean square."""
+        return np.sqrt((((matrices - other) @ self._landmarks) ** 2).sum(axis=(-2, -1)) / self._landmarks.shape[1])
+
+    def _shift_axes(self, linear: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Held shifts must not turn with the candidate."""
+        return linear if self._held is None else self._held.start[:-1, :-1]
 
 
-def without_drift(matrices: list[Matrix], center: NDArray[np.float64]) -> list[Matrix]:
-    """After one motion of their common space, which brings the mean of their logarithms to 0."""
+def without_drift(matrices: Matrix, center: NDArray[np.float64]) -> Matrix:
+    """A stack, after one motion of its common space, which brings the mean of the matrices' logarithms to 0."""
     from scipy.linalg import logm
 
     shift = np.eye(len(center) + 1)
     shift[:-1, -1] = center
-    centred = np.linalg.solve(shift, np.array(matrices)) @ shift
+    centred = np.linalg.solve(shift, matrices) @ shift
     for _ in range(20):
         drift = np.mean([logm(matrix).real for matrix in centred], axis=0)
-        centred = centred @ exponential(-drift)
+        centred = centred @ exponentials(-drift[None])
         if np.abs(drift).max() < 1e-8:
             break
-    return list(shift @ centred @ np.linalg.inv(shift))
+    return shift @ centred @ np.linalg.inv(shift)
 
 
-def exponential(generator: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Of a small matrix. SciPy's wakes the BLAS threads, which then spin on the cores that the kernels need."""
-    halvings = int(np.log2(1 + 32 * np.abs(generator).max()))
-    small, result = generator / 2**halvings, np.eye(len(generator))
-    identity = result
-    for term in range(8, 0, -1):
-        result = identity + small @ result / term
-    for _ in range(halvings):
-        result = result @ result
-    return result
-
-
-def unit_axes(frame: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Orthonormal rows that span the frame."""
-    return np.linalg.qr(frame.T)[0].T
+def unit_axes(patch_axes: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Orthonormal rows that span the patch axes."""
+    return np.linalg.qr(patch_axes.T)[0].T

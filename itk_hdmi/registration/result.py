@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
-from ..geometry.inversion import inverse
-from ..geometry.with_sitk import warp_of_sitk
+from ..geometry.from_sitk import from_sitk
+from ..geometry.transforms import Transform
 from ..grid import Grid
 from ..images.image import Image
 from ..images.resampling import resample
@@ -23,8 +23,8 @@ from .verdict import Verdict
 class Result:
     """A transform, how it was found, and how far to trust it. It pickles, with the moving image in it."""
 
-    sitk_transform: sitk.Transform
-    """`fixed_to_moving` as a SimpleITK transform, whatever the inputs were."""
+    transform: Transform
+    """From fixed points to moving ones."""
     fixed_grid: Grid
     moving_source: Image | Path
     """A cohort's results name their files, so that they fit in memory together."""
@@ -46,6 +46,11 @@ class Result:
     def stop_reason(self) -> str:
         return self.history[-1].stop_reason
 
+    @property
+    def sitk_transform(self) -> sitk.Transform:
+        """`fixed_to_moving` as a SimpleITK transform, whatever the inputs were."""
+        return self.transform.to_sitk()
+
     @cached_property
     def fixed_to_moving(self) -> Any:
         """Maps fixed points to moving ones: an ITK transform for ITK inputs, and otherwise a SimpleITK one."""
@@ -54,7 +59,7 @@ class Result:
     @cached_property
     def moving_to_fixed(self) -> Any:
         """The inverse. A B-spline's is numerical, and holds a displacement field."""
-        return self._as_given(inverse(self.sitk_transform))
+        return self._as_given(self.transform.inverse().to_sitk())
 
     def resample(
         self, image: ImageSource | None = None, interpolation: str | None = None, fill: float | None = None
@@ -70,13 +75,11 @@ class Result:
 
     def displacement_field(self) -> Any:
         """T(x) - x at every fixed pixel, with components (x, y, z)."""
-        warp = warp_of_sitk(self.sitk_transform)
-        return self._tabulate(lambda points: warp.map(points) - points, self.fixed_grid.dimension)
+        return self._tabulate(lambda points: self.transform.map(points) - points, self.fixed_grid.dimension)
 
     def jacobian_determinant(self) -> Any:
         """The local change of volume at every fixed pixel. A fold would show as 0 or less."""
-        warp = warp_of_sitk(self.sitk_transform)
-        return self._tabulate(lambda points: warp.determinants(points)[:, None], 1)
+        return self._tabulate(lambda points: self.transform.determinants(points)[:, None], 1)
 
     def _tabulate(self, function: Any, channels: int) -> Any:
         grid = self.fixed_grid
@@ -91,13 +94,18 @@ class Result:
 
     def _as_given(self, transform: sitk.Transform) -> Any:
         if not self.is_itk:
-            return sitk.Transform(transform).Downcast()
+            return transform
         from ..geometry.with_itk import itk_of_sitk
 
         return itk_of_sitk(transform)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}  # without what is cached
+        """Without what is cached, and with the transform as SimpleITK's, whose form does not change with ours."""
+        state = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "transform"}
+        return state | {"sitk_transform": self.sitk_transform}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(transform=from_sitk(state.pop("sitk_transform")), **state)
 
     def __repr__(self) -> str:
         return f"<Result: {self.settings['transform']}, {self.stop_reason}, {self.verdict}>"

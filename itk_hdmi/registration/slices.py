@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ..geometry.transforms import Matrix
 from ..grid import Grid
-from .motions import Matrix
 
 _SLIGHT_RISE = 0.1  # of a slice's thickness, from its centre to its corner
 

@@ -22,7 +22,8 @@ from ..paths import paths_among
 from ..registration.progress import Listener, reporting
 from ..registration.result import Result
 from .fingerprint import counted_options, fingerprint
-from .pair import register, require_transform
+from .pair import register
+from .settings import require_settings
 from .workers import on_cluster, on_processes
 
 Outcome = Result | InputError | RegistrationError
@@ -135,7 +136,7 @@ class _Study:
         signature.bind(None, None, **options)
         defaults = {name: parameter.default for name, parameter in list(signature.parameters.items())[2:]}
         options = defaults | options
-        require_transform(options["transform"], options["grid_spacing"], options["stiffness"])
+        require_settings(*(options[name] for name in ("transform", "grid_spacing", "stiffness", "effort")))
         require_resampling(output.interpolation, output.fill)
         image = as_image(fixed, "fixed image")
         options["fixed_mask"] = as_mask(options["fixed_mask"], image.grid, "fixed mask")

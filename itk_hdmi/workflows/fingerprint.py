@@ -11,7 +11,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..features import FeatureImages
-from ..geometry.with_sitk import parts_of
+from ..geometry.to_sitk import parts_of
 from ..grid import Grid
 from ..images.image import Image
 from ..io.images import as_image

@@ -1,34 +1,29 @@
 """The one call."""
 
-from dataclasses import replace
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .. import presets
 from ..errors import InputError, require_count
-from ..features import Feature, Neighborhood
-from ..geometry.warps import Affine, Chain, Warp, flattened
-from ..geometry.with_sitk import composite, sitk_of_matrix, sitk_of_warp, warp_of_sitk
+from ..features import Feature
+from ..geometry.transforms import Affine, Transform, flattened
 from ..grid import Grid
 from ..io.images import ImageSource
-from ..io.transforms import as_sitk_transform
+from ..io.transforms import as_transform
 from ..measures import Measure
-from ..objective.comparison import Recipe
-from ..objective.pair import Pair
+from ..objective.problem import Problem
 from ..parallel import using_threads
-from ..registration.deformable import Mesh, deform
-from ..registration.linear import SIZED, LinearRegistration, Plan
-from ..registration.motions import LINEAR_KINDS
+from ..registration.meshes import plan_meshes
+from ..registration.motions import Held
+from ..registration.plan import Candidate, Plan, run
 from ..registration.progress import Listener, reporting
 from ..registration.result import Result
+from ..registration.steps import FOR_A_PAIR
+from .settings import describe, linear_kind, require_settings
 
-TRANSFORMS = (*LINEAR_KINDS, "bspline")
-
-# Unit contrast magnifies the noise of faint texture, as in stained tissue. A rigid transform bears that, but one with
-# more freedom wanders. So where its match is weak, and the user chose no features, mean-free patches get a try.
-_FOR_A_WEAK_MATCH = Neighborhood(normalize="mean")
-_WEAK = 8
 _MOST_ZOOM = 10_000
 
 
@@ -46,6 +41,9 @@ def register(
     any_rotation: bool = False,
     grid_spacing: ArrayLike | None = None,
     stiffness: float = 1.0,
+    effort: float = 1.0,
+    levels: Sequence[float] | None = None,
+    hold: Collection[str] | None = None,
     seed: int = 0,
     threads: int | None = None,
     progress: bool | Listener = False,
@@ -58,10 +56,15 @@ def register(
     `initial` is a transform or its file, from which to start; the result includes it. `search` looks for the start
     among shifts and turns of up to 45°, or all with `any_rotation`, and is on unless `initial` is given.
     A B-spline has knots `grid_spacing` physical units apart, and `stiffness` scales its bending penalty.
+
+    `effort` is a factor on the samples and steps, and so on the time. `levels` are the pyramid's voxel sizes as
+    multiples of the images' own, such as (4, 2, 1). `hold` lists the shifts ("tx", "ty", "tz") and turns ("rx", "ry",
+    "rz") that stay as they are at the start.
+
     One `seed` gives the same bits at any number of `threads`. `progress` is True for a bar, or a function that gets
     the share done and the name of the work in hand.
     """
-    require_transform(transform, grid_spacing, stiffness)
+    require_settings(transform, grid_spacing, stiffness, effort)
     if any_rotation and (transform == "translation" or search is False):
         raise InputError("any_rotation needs the search, and a transform that turns. Leave it out.")
     search = (initial is None or any_rotation) if search is None else search
@@ -69,67 +72,45 @@ def register(
 
     with using_threads(threads), reporting(progress) as report:
         report(0, "preparing")
-        pair = Pair.load(fixed, moving, fixed_mask, moving_mask, features, measure)
-        start = None if initial is None else flattened(warp_of_sitk(as_sitk_transform(initial, pair.dimension)))
-        if start is not None:
-            _require_invertible(start, pair.fixed.grid)
-        if search and not isinstance(start, Affine | None):
-            raise InputError("The search cannot start from a deformable transform. Leave out search and any_rotation.")
-        mesh = Mesh.plan(pair.fixed.grid, pair.voxels, grid_spacing, stiffness) if transform == "bspline" else None
-
-        kind = "affine" if mesh else transform
-        plan, linear_part = (
-            Plan(kind, start, search, any_rotation, settle=mesh is None),
-            report.part(0, 0.25 if mesh else 1),
+        problem = Problem.create(
+            {"fixed": fixed, "moving": moving}, [fixed_mask, moving_mask], features, measure, levels
         )
-        pose, verdict = LinearRegistration(pair, plan, rng).run(linear_part)
-        if features is None and kind in SIZED and verdict.prominence < _WEAK:
-            other = pair.with_features(_FOR_A_WEAK_MATCH)
-            other_pose, other_verdict = LinearRegistration(other, replace(plan, settle=True), rng).run(
-                linear_part, pose
-            )
-            if other_verdict.prominence > verdict.prominence:
-                pair, pose, verdict = other, other_pose, other_verdict
-        outer = [] if isinstance(start, Affine | None) else [start]
-        parts = [sitk_of_warp(warp, pair.dimension) for warp in outer]
-        parts.append(sitk_of_matrix(pose.matrix, pair.fixed.grid.center, kind))
-        history = pose.history
-        if mesh:
-            following: Warp = Chain([Affine(pose.matrix), *outer])
-            spline, stages = deform(
-                pair, mesh.for_a_match_of(verdict.prominence), flattened(following), rng, report.part(0.25, 1)
-            )
-            parts.append(sitk_of_warp(spline, pair.dimension))
-            history = (*history, *stages)
+        grid, identity = problem.images[0].grid, np.eye(problem.dimension + 1)
+        start = None if initial is None else _as_start(initial, grid, search)
+        matrix = start.matrix if isinstance(start, Affine) else None
+        if hold:
+            Held.require(hold, transform, grid.size)
+        if transform == "bspline":
+            plan_meshes(grid, problem.voxel_sizes, grid_spacing)  # so that a refusal costs no time
+        plan = Plan(
+            linear_kind(transform),
+            rng,
+            search=None if not search else presets.FULL_CIRCLE if any_rotation else presets.USUAL_RANGE,
+            initial=matrix,
+            following=[] if start is None or matrix is not None else [start],
+            held=Held(hold, grid.center, identity if matrix is None else matrix) if hold else None,
+            effort=effort,
+            grid_spacing=grid_spacing,
+            stiffness=stiffness,
+            may_change_features=features is None,
+            progress=report,
+        )
+        (found,) = run(FOR_A_PAIR[transform], plan, [Candidate(problem, identity[None], grid)])
         report(1, "done")
 
-    settings = describe(transform, pair.recipe, mesh, seed) | {"search": search, "any_rotation": any_rotation}
-    found = parts[0] if len(parts) == 1 else composite(parts, pair.dimension)
-    is_itk = "itk" in (pair.fixed.kind, pair.moving.kind)
-    return Result(found, pair.fixed.grid, pair.moving, history, verdict, settings, is_itk)
+    settings = describe(transform, plan, found, seed) | {"any_rotation": any_rotation, "hold": sorted(hold or ())}
+    is_itk = any(image.kind == "itk" for image in problem.images)
+    return Result(
+        found.transforms(plan)[0], grid, problem.images[1], found.history, found.verdicts[0], settings, is_itk
+    )
 
 
-def _require_invertible(start: Warp, grid: Grid) -> None:
+def _as_start(initial: Any, grid: Grid, search: bool) -> Transform:
+    start = flattened(as_transform(initial, grid.dimension))
+    start.to_sitk()  # which the result needs, so one that cannot be converted is refused now
     scales = np.linalg.svd(start.jacobians(grid.center[None])[0], compute_uv=False)
     if not 1 / _MOST_ZOOM < scales[-1] <= scales[0] < _MOST_ZOOM:
         raise InputError(f"The initial transform flattens space, or scales it over {_MOST_ZOOM:,}-fold. Pass another.")
-
-
-def require_transform(transform: str, grid_spacing: ArrayLike | None, stiffness: float) -> None:
-    if transform not in TRANSFORMS:
-        raise InputError(f"transform must be one of {', '.join(TRANSFORMS)}, not {transform!r}.")
-    if transform != "bspline" and (grid_spacing is not None or stiffness != 1):
-        raise InputError(
-            f'grid_spacing and stiffness belong to transform="bspline", not {transform!r}. Leave them out.'
-        )
-
-
-def describe(transform: str, recipe: Recipe, mesh: Mesh | None, seed: int) -> dict[str, Any]:
-    """The settings that a result records."""
-    settings = {
-        "transform": transform,
-        "features": repr(recipe.features),
-        "measure": repr(recipe.measure),
-        "seed": int(seed),
-    }
-    return settings | ({"grid_spacing": mesh.grids[-1].spacing.tolist(), "stiffness": mesh.stiffness} if mesh else {})
+    if search and not isinstance(start, Affine):
+        raise InputError("The search cannot start from a deformable transform. Leave out search and any_rotation.")
+    return start

@@ -3,12 +3,13 @@ import sys
 import itk
 import numpy as np
 import pytest
+import reference
 import SimpleITK as sitk
 from pipelines import new_metric, parameters, pipeline, ready_metric, regular_step, set_parameters, to_itk
 from scenes import assert_slope, asymmetric_pair, error, mapped, oblique_grid, rigid_heads, texture
 
 import itk_hdmi as hdmi
-from itk_hdmi.geometry.with_itk import ForeignWarp, itk_array, itk_field, itk_of_sitk, values_of, warp_of_itk
+from itk_hdmi.geometry.with_itk import ForeignTransform, from_itk, itk_array, itk_field, itk_of_sitk, values_of
 from itk_hdmi.images.raster import Raster
 from itk_hdmi.interfaces.itk_metric.interpolators import read_by
 from itk_hdmi.interfaces.itk_metric.smoothing import smoothing_of
@@ -52,12 +53,14 @@ def nudged(name, dimension):
 def test_native_transforms_agree_with_itk(name, dimension):
     transform, rng = nudged(name, dimension), np.random.default_rng(1)
     points = asymmetric_pair(dimension)[0].grid.center + rng.normal(0, 25, (300, dimension))  # some beyond each domain
-    warp = warp_of_itk(transform)
+    warp = from_itk(transform)
     np.testing.assert_allclose(warp.map(points), mapped(transform, points), atol=1e-9)
     if name != "DisplacementField":  # whose Jacobian in ITK is for one pixel
         forces = rng.normal(size=points.shape)
         np.testing.assert_allclose(
-            warp.gradient(points, forces), ForeignWarp(transform).gradient(points, forces), atol=1e-7
+            warp.gradient(hdmi.Forces(points, forces)),
+            ForeignTransform(transform).gradient(hdmi.Forces(points, forces)),
+            atol=1e-7,
         )
 
 
@@ -84,9 +87,13 @@ def test_the_derivative_is_minus_the_gradient_of_the_value(name, dimension):
     metric.GetDerivative(derivative)
 
     def value_at(values):
+        """In double precision, which differences need."""
         transform.SetParameters(held := itk_array(values))
-        return (metric.GetValue(), held)[0]
+        terms = metric._level._terms
+        parts = [reference.criterion(term.objective, term.samples, from_itk(whole)) for term in terms]
+        return (-np.average(parts, weights=[term.weight for term in terms]), held)[0]
 
+    assert metric.GetValue() == pytest.approx(value_at(parameters(transform)), abs=1e-3)
     assert_slope(value_at, parameters(transform), -values_of(derivative))
 
 

@@ -215,7 +215,8 @@ def test_vector_images_with_missing_pixels():
     )
 
 
-MEASURES = [getattr(hdmi.measures, name)() for name in hdmi.measures.__all__ if not name.startswith(("Mea", "Reg"))]
+NOT_READY_MADE = "Batches Graph Measure RegionalMutualInformation Score entropy_sum"
+MEASURES = [getattr(hdmi.measures, name)() for name in hdmi.measures.__all__ if name not in NOT_READY_MADE.split()]
 
 
 @pytest.mark.parametrize("measure", [*MEASURES, hdmi.measures.RegionalMutualInformation(np.tri(128))], ids=repr)

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ...images.resampling import INTERPOLATORS
+from ...registration.motions import HOLDABLE
 from ...version import __version__
-from ...workflows.pair import TRANSFORMS
+from ...workflows.settings import TRANSFORMS
 from . import commands
 from .choices import FEATURES, MEASURES
 
@@ -100,6 +101,14 @@ def _add_registration(parser: ArgumentParser) -> None:
     parser.add_argument("--search", action=BooleanOptionalAction, help="look widely for the start (default: yes)")
     parser.add_argument("--grid-spacing", type=float, metavar="MM", help="between B-spline knots, in physical units")
     parser.add_argument("--stiffness", type=float, default=1.0, help="scales the B-spline's bending penalty")
+    parser.add_argument("--effort", type=float, default=1.0, help="a factor on the samples and steps (default: 1)")
+    parser.add_argument(
+        "--levels",
+        type=float,
+        nargs="+",
+        metavar="SIZE",
+        help="voxel sizes as multiples of the images' own, such as 4 2 1",
+    )
     _add_criterion(parser)
     _add_resampling(parser)
 
@@ -117,6 +126,9 @@ def _add_resampling(parser: ArgumentParser) -> None:
 def _add_start(parser: ArgumentParser) -> None:
     parser.add_argument("--initial", type=Path, metavar="FILE", help="a transform to start from, without a search")
     parser.add_argument("--any-rotation", action="store_true", help="search all turns, not only those up to 45 degrees")
+    parser.add_argument(
+        "--hold", nargs="+", choices=HOLDABLE, help="shifts and turns that stay as they are at the start"
+    )
 
 
 def _add_criterion(parser: ArgumentParser) -> None:

@@ -1,7 +1,7 @@
 """The features and measures that have a name on the command line."""
 
 from ... import features, measures
-from ...objective.comparison import DEFAULT_FEATURES, DEFAULT_MEASURE
+from ...objective.problem import DEFAULT_FEATURES, DEFAULT_MEASURE
 
 FEATURES: dict[str, features.Feature] = {
     "neighborhood": DEFAULT_FEATURES,

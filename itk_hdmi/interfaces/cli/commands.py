@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ...geometry.inversion import inverse
-from ...geometry.with_sitk import warp_of_sitk
 from ...grid import Grid
 from ...images.image import Image
 from ...images.resampling import Resampling
@@ -17,10 +15,8 @@ from ...images.units import require_same_unit
 from ...io.formats import read_image, require_writable, write_image
 from ...io.images import as_frames, as_image, on_grid
 from ...io.staging import Destination
-from ...io.transform_files import read_transform
-from ...io.transforms import as_sitk_transform
+from ...io.transforms import as_transform
 from ...outputs.folder import NAMES, TRANSFORM, ImageOutput, save_group, save_result
-from ...outputs.profile import Sweep
 from ...outputs.summary import as_it_was_read, read_summary, recorded_grids
 from ...parallel import map_threads
 from ...paths import paths_among
@@ -32,12 +28,13 @@ from ...workflows.group import register_group
 from ..criterion import Criterion
 from .choices import FEATURES, MEASURES
 from .messages import DONE, report, say
+from .profile import Sweep
 
 
 def register(arguments: Namespace) -> int:
     """Register a moving image to a fixed one."""
     fixed, moving = [arguments.fixed, *arguments.fixed_channel], [arguments.moving, *arguments.moving_channel]
-    options = _options(arguments, "fixed_mask", "moving_mask", "initial", "search", "any_rotation")
+    options = _options(arguments, "fixed_mask", "moving_mask", "initial", "search", "any_rotation", "hold")
     result = _register_and_save(fixed, moving, arguments, options)
     return report([result], [str(arguments.output)], [read_summary(arguments.output)], arguments)
 
@@ -50,9 +47,7 @@ def demo(arguments: Namespace) -> int:
     arguments.overwrite |= read_summary(arguments.output).get("inputs", {}).get("fixed") == [str(fixed)]  # a demo's own
     result = _register_and_save([fixed], [moving], arguments, {"seed": arguments.seed, "threads": arguments.threads})
     corners = result.fixed_grid.corners(0.5)
-    targets, found = (
-        warp_of_sitk(transform).map(corners) for transform in (read_transform(truth), result.sitk_transform)
-    )
+    targets, found = as_transform(truth, 3).map(corners), result.transform.map(corners)
     before, after = (np.linalg.norm(points - targets, axis=1).mean() for points in (corners, found))
     print(f"Error against the known truth: {after:.2f} mm ({before:.1f} mm before registration)")
     return report([result], [str(arguments.output)], [read_summary(arguments.output)], arguments)
@@ -79,8 +74,8 @@ def apply(arguments: Namespace) -> int:
     require_writable(arguments.output)
     destination = _destination(arguments, arguments.output.parent, [arguments.output.name], path)
     image, grid = _placed(arguments, path)
-    transform = as_sitk_transform(path, image.grid.dimension)
-    transform = inverse(transform) if arguments.inverse else transform
+    found = as_transform(path, image.grid.dimension)
+    transform = (found.inverse() if arguments.inverse else found).to_sitk()
     resampling = Resampling.choose(image, grid, transform, arguments.interpolation, arguments.fill)
     moved = resampling.apply(image, grid, transform)
     with destination.staged(label=arguments.output.name) as folder:
@@ -137,7 +132,7 @@ def batch(arguments: Namespace) -> int:
         arguments.fixed,
         arguments.moving,
         progress=not arguments.quiet,
-        **_options(arguments, "fixed_mask", "initial", "search", "any_rotation"),
+        **_options(arguments, "fixed_mask", "initial", "search", "any_rotation", "hold"),
         **{
             key: getattr(arguments, key)
             for key in ("output", "overwrite", "interpolation", "fill", "workers", "scheduler")
@@ -173,14 +168,18 @@ def profile(arguments: Namespace) -> int:
 
 
 def _options(arguments: Namespace, *further: str) -> dict[str, Any]:
-    names = ("transform", "grid_spacing", "stiffness", "seed", "threads", *further)
+    names = ("transform", "grid_spacing", "stiffness", "effort", "levels", "seed", "threads", *further)
     chosen = {"features": FEATURES.get(arguments.features), "measure": MEASURES[arguments.measure]}
     return chosen | {name: getattr(arguments, name) for name in names}
 
 
 def _destination(arguments: Namespace, folder: Path, names: Any, *further_inputs: Any) -> Destination:
     """Every path on the command line but the output is an input."""
-    given = [value for key, value in vars(arguments).items() if key != "output" and isinstance(value, Path | list)]
+    given = [
+        value
+        for key, value in vars(arguments).items()
+        if key not in ("output", "hold") and isinstance(value, Path | list)
+    ]
     destination = Destination(folder, paths_among(*given, *further_inputs), arguments.overwrite)
     destination.require_free(names)
     return destination

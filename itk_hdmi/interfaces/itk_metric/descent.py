@@ -7,7 +7,7 @@ import itk
 import numpy as np
 
 from ...images.image import grid_of_itk
-from ...objective.scale import finest_voxel
+from ...objective.scale import finest_voxel_size
 
 
 class Descent:
@@ -28,7 +28,7 @@ class Descent:
             self._composite = None
             return np.inf
         self._follow(itk.CompositeTransform[itk.D, transform.GetInputSpaceDimension()].cast(transform))
-        voxel = finest_voxel([grid_of_itk(host.GetVirtualImage(), host.GetVirtualRegion())])
+        voxel = finest_voxel_size([grid_of_itk(host.GetVirtualImage(), host.GetVirtualRegion())])
         self._voxels = [*(level for level in self._voxels if level > 1.01 * voxel), voxel]
         return self._voxels[-2] / 2
 

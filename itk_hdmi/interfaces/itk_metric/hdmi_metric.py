@@ -9,19 +9,13 @@ from numpy.typing import NDArray
 
 from ...errors import InputError, require_count
 from ...features import Feature
-from ...geometry.with_itk import warp_of_itk
+from ...geometry.with_itk import from_itk
 from ...images.image import Image
 from ...images.raster import Raster
 from ...io.images import ImageSource, as_image
 from ...measures import Measure
-from ...objective.comparison import (
-    DEFAULT_FEATURES,
-    DEFAULT_MEASURE,
-    MOST_SAMPLES,
-    Evaluation,
-    no_overlap,
-    require_choices,
-)
+from ...objective.objective import MOST_SAMPLES, no_overlap
+from ...objective.problem import DEFAULT_FEATURES, DEFAULT_MEASURE, require_choices
 from ...parallel import thread_count, using_threads
 from .descent import Descent
 from .interpolators import read_by
@@ -140,36 +134,36 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
         reach = self._descent.reach(self._host)
         with self._threads():
             self._level, self._level_time = Level(self._host, self._choices, self._read_by, reach), self._time()
-            if not self._level.overlaps(warp_of_itk(self._host.GetMovingTransform())):
+            if not self._level.overlaps(from_itk(self._host.GetMovingTransform())):
                 raise no_overlap()
 
     def GetValue(self) -> float:
         """Where the images do not overlap, the largest float, as for ITK's metrics. A search then turns back."""
-        return self._evaluate(False).value
+        return self._evaluate(False)[0]
 
     def GetValueAndDerivative(self) -> tuple[float, NDArray[np.float64]]:
-        evaluation = self._evaluate(True)
-        if evaluation.gradient is None:
+        value, gradient = self._evaluate(True)
+        if gradient is None:
             raise no_overlap()
         if self._host.GetUseFloatingPointCorrection():
             resolution = self._host.GetFloatingPointCorrectionResolution()
-            return evaluation.value, np.trunc(evaluation.gradient * resolution) / resolution
-        return evaluation.value, evaluation.gradient
+            return value, np.trunc(gradient * resolution) / resolution
+        return value, gradient
 
-    def _evaluate(self, with_gradient: bool) -> Evaluation:
+    def _evaluate(self, with_gradient: bool) -> tuple[float, NDArray[np.float64] | None]:
         """With the value's sign turned for ITK."""
         if self._level is None:
             raise InputError("The metric is not initialized. Call Initialize() first.")
         if self._level_time != self._time():
             self.Initialize()
         with self._threads():
-            evaluation = self._level.evaluate(warp_of_itk(self._host.GetMovingTransform()), with_gradient)
-        value = -evaluation.value if evaluation.used else sys.float_info.max
+            value, gradient, used = self._level.evaluate(from_itk(self._host.GetMovingTransform()), with_gradient)
+        value = -value if used else sys.float_info.max
         self._hook.store_value(self, value)
-        self.SetNumberOfValidPoints(evaluation.used)
-        return replace(evaluation, value=value)
+        self.SetNumberOfValidPoints(used)
+        return value, gradient
 
-    def _read_by(self, raster: Raster, interpolator: Any) -> Raster:
+    def _read_by(self, interpolator: Any, raster: Raster) -> Raster:
         return read_by(raster, interpolator, type(self._host.GetFixedImage()))
 
     def _choose(self, **changes: Any) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import InputError
-from ...geometry.warps import Points
+from ...geometry.transforms import Points
 from ...images.foreign import ForeignRaster, Interpolation
 from ...images.image import Image
 from ...images.raster import Raster

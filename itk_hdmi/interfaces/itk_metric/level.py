@@ -1,38 +1,32 @@
-"""From what ITK has set on a metric, to a comparison and its samples for one level."""
+"""From what ITK has set on a metric, to an objective and its samples for one level."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import itk
 import numpy as np
+from numpy.typing import NDArray
 
+from ... import presets
 from ...errors import InputError
 from ...features import Feature, Neighborhood
-from ...features.base import View
 from ...features.given import has_feature_images
-from ...geometry.warps import Affine, Points, Warp, flattened
-from ...geometry.with_itk import warp_of_itk
+from ...geometry.transforms import Affine, Points, Transform, flattened
+from ...geometry.with_itk import from_itk
 from ...grid import Grid
 from ...images.image import Image, grid_of_itk
 from ...images.raster import Raster
-from ...images.units import require_same_unit
 from ...io.images import on_grid
-from ...measures import Measure
-from ...objective.comparison import DEFAULT_FEATURES, Comparison, Evaluation, Recipe, Samples
-from ...objective.pair import Member
-from ...objective.sampling import contrast, draw_centres
-from ...objective.scale import BLUR, Pyramid, finest_voxel, fitted_to_masks, frame_of
+from ...measures import Measure, RegionalMutualInformation
+from ...objective.objective import Objective
+from ...objective.problem import DEFAULT_FEATURES, Problem, Pyramid, require_comparable
+from ...objective.sampling import Pool, Samples, contrast
+from ...objective.scale import finest_voxel_size
 from .smoothing import smoothing_of
 
-_SAMPLES_PER_PARAMETER = 4
-_SAMPLE_RANGE = (4096, 65_536)
-_VOXELS_ACROSS = 20  # at the coarsest scale
-_SCALE_RATIO = 3
-_GUIDING_SAMPLES, _GUIDING_BATCH = 2048, 256
 _GUIDING_FEATURES = Neighborhood(normalize="mean")  # it reaches farther than the default
-_GUIDING_WEIGHT = 0.8  # a power of the scale. At 1, every scale would pull equally hard
 
 
 @dataclass(frozen=True)
@@ -49,12 +43,11 @@ class Choices:
     moving_channels: Image | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class _Term:
+class _Term(NamedTuple):
     """The criterion at one scale."""
 
-    comparison: Comparison
-    batches: list[Samples]
+    objective: Objective
+    samples: Samples
     weight: float
 
 
@@ -65,112 +58,94 @@ class Level:
     weighted mean over this scale and coarser ones: those lead the way, and this one decides the answer.
     """
 
-    def __init__(self, host: Any, choices: Choices, read_by: Callable[[Raster, Any], Raster], reach: float) -> None:
+    def __init__(self, host: Any, choices: Choices, read_by: Callable[[Any, Raster], Raster], reach: float) -> None:
         """No guiding scale is coarser than `reach`."""
-        self._virtual = grid_of_itk(host.GetVirtualImage(), host.GetVirtualRegion())
-        self._to_fixed = flattened(warp_of_itk(host.GetFixedTransform()))
+        virtual = grid_of_itk(host.GetVirtualImage(), host.GetVirtualRegion())
+        to_fixed = flattened(from_itk(host.GetFixedTransform()))
+        if host.HasLocalSupport() and not isinstance(to_fixed, Affine):
+            _refuse_one_sided(choices)
         self._rng = np.random.default_rng(choices.seed)
-        self._given = self._given_points(host) if host.GetUseSampledPointSet() else None
-        self._fixed = _member(host.GetFixedImage(), choices.fixed_channels, host.GetFixedImageMask(), "fixed")
-        self._moving = _member(host.GetMovingImage(), choices.moving_channels, host.GetMovingImageMask(), "moving")
-        require_same_unit(self._fixed.image.grid, self._moving.image.grid, "The fixed and moving images")
-        recipe = Recipe.create(choices.features, choices.measure, self._fixed.image.grid)
-        if host.HasLocalSupport() and not isinstance(self._to_fixed, Affine):
-            _refuse_one_sided(choices, recipe)
+        self._given = self._given_points(host, virtual.dimension) if host.GetUseSampledPointSet() else None
+        fixed = _pyramid(host.GetFixedImage(), choices.fixed_channels, host.GetFixedImageMask(), "fixed")
+        moving = _pyramid(host.GetMovingImage(), choices.moving_channels, host.GetMovingImageMask(), "moving")
+        require_comparable({"fixed": fixed.image.grid, "moving": moving.image.grid})
 
-        volumes = (
-            min(self._fixed.pyramid.original.volume, self._virtual.extent.prod()),
-            self._moving.pyramid.original.volume,
+        volumes = min(fixed.original.volume, virtual.extent.prod()), moving.original.volume
+        oversampling = float(np.clip(volumes[0] / volumes[1], 1, presets.METRIC_OVERSAMPLING))
+        sizes = _scales(virtual, [fixed.image.grid, moving.image.grid], min(volumes), reach)[: choices.scales]
+        problem = Problem((fixed, moving), choices.features, choices.measure, sizes[::-1], True, virtual, to_fixed)
+        usual = np.clip(presets.SAMPLES_PER_PARAMETER * host.GetNumberOfParameters(), *presets.METRIC_SAMPLES)
+        count = choices.samples or (int(oversampling * usual) if self._given is None else len(self._given))
+
+        interpolators = host.GetFixedInterpolator(), host.GetMovingInterpolator()
+        objective = problem.at(sizes[0], [partial(read_by, interpolator) for interpolator in interpolators])
+        pool = self._pool(objective, count)
+        objective.require_samples(pool)
+        own = _Term(
+            objective, pool.take(pool.split(choices.batch_size and int(choices.batch_size * oversampling))), 1.0
         )
-        self._surplus = float(np.clip(volumes[0] / volumes[1], 1, 16))  # so that enough land in a smaller image
-        self._voxels = self._scales(min(volumes), reach)[: choices.scales]
-        usual = int(self._surplus * np.clip(_SAMPLES_PER_PARAMETER * host.GetNumberOfParameters(), *_SAMPLE_RANGE))
-        count = choices.samples or (usual if self._given is None else len(self._given))
+        self._terms = [
+            own,
+            *self._guides(problem, min(count, int(presets.GUIDING_SAMPLES * oversampling)), oversampling),
+        ]
 
-        fixed, moving = self._views(self._voxels[0])
-        comparison = Comparison(
-            replace(fixed, raster=read_by(fixed.raster, host.GetFixedInterpolator())),
-            replace(moving, raster=read_by(moving.raster, host.GetMovingInterpolator())),
-            recipe,
-            self._to_fixed,
-        )
-        comparison.require_room(count)
-        samples = comparison.samples_at(self._centres(fixed, count))[:count]
-        comparison.require_samples(samples)
-        own = _Term(comparison, samples.split(choices.batch_size and int(choices.batch_size * self._surplus)), 1.0)
-        self._terms = [own, *self._guides(recipe, min(count, int(_GUIDING_SAMPLES * self._surplus)))]
-
-    def _guides(self, recipe: Recipe, count: int) -> Iterator[_Term]:
-        """For each coarser scale, until its patches no longer fit."""
-        recipe = replace(recipe, features=_GUIDING_FEATURES) if recipe.features == DEFAULT_FEATURES else recipe
-        batch_size = int(self._surplus * max(_GUIDING_BATCH, 4 * recipe.measure.fewest_samples))
-        for voxel in self._voxels[1:]:
-            comparison = Comparison(*self._views(voxel), recipe, self._to_fixed)
-            samples = comparison.samples_at(self._centres(comparison.fixed, count))
-            if len(samples) < count / 4:
-                return
-            yield _Term(comparison, samples.split(batch_size), (voxel / self._voxels[0]) ** _GUIDING_WEIGHT)
-
-    def _views(self, voxel: float) -> tuple[View, View]:
-        """Patches lie along the virtual domain's axes."""
-        grids = self._fixed.image.grid, self._moving.image.grid
-        rasters = [member.pyramid.at(voxel, self._voxels) for member in (self._fixed, self._moving)]
-        frame = fitted_to_masks(
-            frame_of(replace(grids[0], direction=self._virtual.direction), grids[1:], voxel), rasters
-        )
-        blur = BLUR * voxel
-        return View(rasters[0], "fixed", frame, blur, grids[0]), View(rasters[1], "moving", frame, blur, grids[1])
-
-    def evaluate(self, warp: Warp, with_gradient: bool) -> Evaluation:
-        """`used` counts the samples of the level's own scale."""
-        parts = [term.comparison.evaluate(term.batches, warp, with_gradient) for term in self._terms]
-        if not parts[0].used:
-            return parts[0]
+    def evaluate(self, transform: Transform, with_gradient: bool) -> tuple[float, NDArray[np.float64] | None, int]:
+        """The value, its gradient, and how many samples of the level's own scale were used."""
         total = sum(term.weight for term in self._terms)
-        return Evaluation.weighted(parts, [term.weight / total for term in self._terms], parts[0].used)
+        value, gradients, used = 0.0, [], []
+        for objective, samples, weight in self._terms:
+            evaluation = objective.evaluate(samples, [transform], with_gradient)
+            value += weight / total * float(evaluation.values[0])
+            gradients += [weight / total * evaluation.gradient(transform)] if with_gradient else []
+            used.append(int(evaluation.used[0]))
+        return value, sum(gradients[1:], gradients[0]) if gradients and used[0] else None, used[0]
 
-    def overlaps(self, warp: Warp) -> bool:
-        return any(self._terms[0].comparison.lands(batch.centres, warp).any() for batch in self._terms[0].batches)
+    def overlaps(self, transform: Transform) -> bool:
+        objective, samples, _ = self._terms[0]
+        return bool(objective.lands(samples.points[samples.present], [transform]).any())
 
-    def _scales(self, volume: float, reach: float) -> list[float]:
-        own = max(finest_voxel([self._virtual]), finest_voxel([self._fixed.image.grid, self._moving.image.grid]))
-        coarsest = min(volume ** (1 / np.count_nonzero(self._virtual.size > 1)) / _VOXELS_ACROSS, reach)
-        count = 1 + max(0, round(np.log(coarsest / own) / np.log(_SCALE_RATIO)))
-        return np.geomspace(own, coarsest, count).tolist()
+    def _guides(self, problem: Problem, count: int, oversampling: float) -> Iterator[_Term]:
+        """For each coarser scale, until its patches no longer fit."""
+        problem = replace(problem, features=_GUIDING_FEATURES) if problem.features == DEFAULT_FEATURES else problem
+        batch_size = int(oversampling * max(presets.GUIDING_BATCH, 4 * problem.measure.fewest_samples))
+        own, *coarser = problem.voxel_sizes[::-1]
+        for voxel_size in coarser:
+            pool = self._pool(objective := problem.at(voxel_size), count)
+            if len(pool) < count / 4:
+                return
+            yield _Term(objective, pool.take(pool.split(batch_size)), (voxel_size / own) ** presets.GUIDING_WEIGHT)
 
-    def _centres(self, view: View, count: int) -> Points:
-        """A few more than `count`, since some patches will reach past the image."""
+    def _pool(self, objective: Objective, count: int) -> Pool:
         if self._given is None:
-            return draw_centres(view, count + count // 4, self._rng, source=partial(self._candidates, view.raster))
+            return objective.draw(count, self._rng)
+        objective.require_room(count)
         given = self._given[: 4 * count]
-        return given[contrast(view, self._to_fixed.map(given)) > 0][: count + count // 4]  # no empty background
+        has_structure = contrast(objective.views[0], objective.in_fixed(given)) > 0
+        return objective.pool_at(given[has_structure][: count + count // 4], self._rng, count)
 
-    def _given_points(self, host: Any) -> Points:
-        points = itk.array_from_vector_container(host.GetVirtualSampledPointSet().GetPoints())
-        return self._rng.permutation(points.reshape(-1, self._virtual.dimension).astype(float))
-
-    def _candidates(self, raster: Raster, count: int, rng: np.random.Generator) -> tuple[Points, Points]:
-        """Points of the virtual domain, and their places in the fixed image, drawn in the smaller of the two."""
-        virtual = self._virtual
-        if isinstance(self._to_fixed, Affine) and raster.volume < virtual.extent.prod():
-            points = Affine(np.linalg.inv(self._to_fixed.matrix)).map(raster.draw(count, rng))
-            points = points[(np.abs(virtual.to_index(points) - (virtual.size - 1) / 2) <= virtual.size / 2).all(axis=1)]
-        else:
-            shares = rng.uniform(-0.5, 0.5, (count, virtual.dimension)) * (virtual.size > 1)
-            points = virtual.to_physical((virtual.size - 1) / 2 + shares * virtual.size)
-        return points, self._to_fixed.map(points)
+    def _given_points(self, host: Any, dimension: int) -> Points:
+        points = itk.array_from_vector_container(host.GetVirtualSampledPointSet().GetPoints()).reshape(-1, dimension)
+        return points[self._rng.permutation(len(points))].astype(float)
 
 
-def _member(scalar: Any, channels: Image | None, mask: Any, side: str) -> Member:
-    """The level's scalar image, or else the channels, smoothed as that was."""
+def _scales(virtual: Grid, grids: list[Grid], volume: float, reach: float) -> list[float]:
+    """Fine to coarse."""
+    own = max(finest_voxel_size([virtual]), finest_voxel_size(grids))
+    coarsest = min(volume ** (1 / np.count_nonzero(virtual.size > 1)) / presets.GUIDING_VOXELS_ACROSS, reach)
+    count = 1 + max(0, round(np.log(coarsest / own) / np.log(presets.GUIDING_RATIO)))
+    return np.geomspace(own, coarsest, count).tolist()
+
+
+def _pyramid(scalar: Any, channels: Image | None, mask: Any, side: str) -> Pyramid:
+    """Of the level's scalar image, or else of the channels, smoothed as that was."""
     given = Image.from_itk(scalar)
     channels = channels and on_grid(channels, given.grid, f"{side} channels")
     if channels is not None and not channels.grid.matches(given.grid):
         raise InputError(f"The {side} channels are not on the {side} image's grid. Give both the same geometry.")
-    member = Member.create(channels or given, None if mask is None else _mask_image(mask, given.grid), side)
+    pyramid = Pyramid.create(channels or given, None if mask is None else _mask_image(mask, given.grid), side)
     if channels is not None and (sigma := smoothing_of(given, channels)).any():
-        return replace(member, pyramid=Pyramid(member.pyramid.original.smoothed(sigma)))
-    return member
+        return Pyramid(channels, pyramid.original.smoothed(sigma))
+    return pyramid
 
 
 def _mask_image(mask: Any, grid: Grid) -> Image:
@@ -180,7 +155,7 @@ def _mask_image(mask: Any, grid: Grid) -> Image:
         image = Image.from_itk(mask.GetImage())
         if mask.GetUseMaskValue():
             image = replace(image, pixels=image.pixels == mask.GetMaskValue())
-        placement = flattened(warp_of_itk(mask.GetObjectToWorldTransform()))
+        placement = flattened(from_itk(mask.GetObjectToWorldTransform()))
         assert isinstance(placement, Affine)
         return replace(image, grid=Grid.from_matrix(image.grid.size, placement.matrix @ image.grid.index_to_physical))
     drawing = itk.SpatialObjectToImageFilter[itk.SpatialObject[grid.dimension], itk.Image[itk.UC, grid.dimension]].New()
@@ -195,8 +170,9 @@ def _mask_image(mask: Any, grid: Grid) -> Image:
     return Image(itk.array_from_image(drawing.GetOutput())[..., None], grid)
 
 
-def _refuse_one_sided(choices: Choices, recipe: Recipe) -> None:
-    if choices.fixed_channels or choices.moving_channels or recipe.labels or has_feature_images(choices.features):
+def _refuse_one_sided(choices: Choices) -> None:
+    has_regions = isinstance(choices.measure, RegionalMutualInformation)
+    if choices.fixed_channels or choices.moving_channels or has_regions or has_feature_images(choices.features):
         raise InputError(
             "SyN swaps and resamples its two images, and SetFixedChannels, SetMovingChannels, FeatureImages and region "
             "labels cannot follow. Leave them out, or use a displacement field in ImageRegistrationMethodv4."

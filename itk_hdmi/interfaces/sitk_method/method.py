@@ -9,7 +9,7 @@ import SimpleITK as sitk
 from ...features import Feature
 from ...grid import Grid
 from ...measures import Measure
-from ...objective.comparison import require_choices
+from ...objective.problem import require_choices
 from . import optimizers
 from .run import Run
 from .script import Script

@@ -9,8 +9,8 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from ...errors import InputError
-from ...geometry.warps import Spline
-from ...geometry.with_itk import itk_array, itk_field, warp_of_itk
+from ...geometry.splines import Spline
+from ...geometry.with_itk import from_itk, itk_array, itk_field
 from ...grid import Grid
 from ...images.foreign import ForeignRaster, Lookup
 from ...images.image import Image
@@ -30,7 +30,7 @@ class ScriptMetric(HDMIImageToImageMetricv4):
     interpolator: int = sitk.sitkLinear
     pending_error: BaseException | None = None
 
-    def _read_by(self, raster: Raster, interpolator: Any) -> Raster:
+    def _read_by(self, interpolator: Any, raster: Raster) -> Raster:
         if self.interpolator in _ORDERS:
             return replace(raster, order=_ORDERS[self.interpolator])
         for name in _NOT_OF_VALUES:
@@ -102,14 +102,14 @@ def fit_mesh_to_level(transform: Any, cells: NDArray[np.int64]) -> None:
     """The nearest displacement with so many cells over the same domain: the same one, if they divide the old."""
     from scipy.interpolate import BSpline
 
-    spline = warp_of_itk(transform)
+    spline = from_itk(transform)
     assert isinstance(spline, Spline)
-    knots, grid = spline.knots, spline.grid
+    coefficients, grid = spline.coefficients, spline.grid
     for axis, (old, new) in enumerate(zip(grid.size[::-1] - 3, cells[::-1], strict=True)):
         places = np.linspace(0, 1, 4 * max(old, new) + 1)
         before, after = (BSpline.design_matrix(places, np.arange(-3, n + 4) / n, 3).toarray() for n in (old, new))
-        knots = np.moveaxis(np.tensordot(np.linalg.lstsq(after, before)[0], knots, (1, axis)), 0, axis)
+        coefficients = np.moveaxis(np.tensordot(np.linalg.lstsq(after, before)[0], coefficients, (1, axis)), 0, axis)
     spacing = grid.spacing * (grid.size - 3) / cells
     finer = Grid.create(cells + 3, spacing, grid.origin + grid.direction @ (grid.spacing - spacing), grid.direction)
     transform.SetFixedParameters(itk_array(finer.parameters()))
-    transform.SetParametersByValue(itk_array(np.moveaxis(knots, -1, 0)))
+    transform.SetParametersByValue(itk_array(np.moveaxis(coefficients, -1, 0)))

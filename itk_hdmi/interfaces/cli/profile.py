@@ -8,14 +8,14 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 
-from ..errors import InputError, RegistrationError, require_count, require_positive
-from ..geometry.with_sitk import composite
-from ..grid import Grid
-from ..interfaces.criterion import Criterion
-from ..io.transforms import as_sitk_transform
-from ..objective.comparison import no_overlap
-from ..registration.progress import Progress
-from .report import new_figure
+from ...errors import InputError, RegistrationError, require_count, require_positive
+from ...geometry.to_sitk import composite
+from ...grid import Grid
+from ...io.transforms import as_sitk_transform
+from ...objective.objective import no_overlap
+from ...outputs.report import new_figure
+from ...registration.progress import Progress
+from ..criterion import Criterion
 
 _MOST_STEPS = 1000
 
@@ -55,7 +55,7 @@ class Sweep:
             criterion.resample()
             for column, transform in enumerate(self.transforms):
                 try:
-                    row[column] = criterion.value(composite([*following, transform], criterion.dimension))
+                    row[column] = criterion.value(composite([*following, transform]))
                 except RegistrationError:
                     continue
         if np.isnan(values).all():

@@ -1,0 +1,104 @@
+"""Transforms that bend: B-splines and displacement fields, and their inverses."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import NDArray
+
+from .._native import deformations
+from ..filtering import enlarged
+from ..grid import Grid
+from ..parallel import team
+from .transforms import Forces, Points, Transform
+
+_INVERSE_SAMPLES_PER_CELL = 12
+_MOST_INVERSE_SAMPLES = 2**23
+_ENLARGEMENT = 2  # Newton's method finds every second sample of an inverse, and cubics give the rest
+
+
+@dataclass(frozen=True, eq=False)
+class Spline(Transform):
+    """A displacement by B-splines, as in ITK's BSplineTransform: zero where the coefficients give out."""
+
+    coefficients: NDArray[np.float64]
+    """(..., component), on `grid`."""
+    grid: Grid
+    order: int = 3
+
+    _OVERHANG = 0.0  # cells past the coefficients' reach over which the displacement is held
+
+    @property
+    def is_smooth(self) -> bool:
+        return self.order > 1
+
+    def map(self, points: Points) -> Points:
+        return self._mesh().map(team(), points, False)[0]
+
+    def jacobians(self, points: Points) -> NDArray[np.float64]:
+        return self.linearized(points)[1]
+
+    def linearized(self, points: Points) -> tuple[Points, NDArray[np.float64]]:
+        return self._mesh().map(team(), points, True)
+
+    def gradient(self, forces: Forces) -> NDArray[np.float64]:
+        return np.moveaxis(self.coefficient_gradient(forces), -1, 0).ravel()
+
+    def coefficient_gradient(self, forces: Forces) -> NDArray[np.float64]:
+        """`gradient`, shaped like the coefficients."""
+        self.add_gradient(forces, gradient := np.zeros(self.coefficients.shape))
+        return gradient
+
+    def add_gradient(self, forces: Forces, total: NDArray[np.float64]) -> None:
+        self._mesh().add_gradient(team(), *forces, total.reshape(-1, *total.shape[-3:]))
+
+    def determinants_on(self, grid: Grid) -> NDArray[np.float32]:
+        """Of the Jacobian at each pixel of a grid."""
+        return self._mesh().survey(team(), (1, *grid.shape)[-3:], grid.index_to_physical).reshape(grid.shape)
+
+    def inverse(self) -> "Field":
+        """On a grid that covers where this one's domain goes. Beyond that, the displacement is taken to go on."""
+        grid, margin = self.grid, (self.order - 1) / 2
+        in_cells = np.einsum("ij,...j", grid.physical_to_index[:-1, :-1], self.coefficients)
+        reach = np.array([np.abs(in_cells[..., axis]).max() for axis in range(grid.dimension)])
+        cells = grid.size - 1 - 2 * margin + 2 * reach
+        density, factor = 1.0, 1
+        if self.order > 1:
+            factor = _ENLARGEMENT
+            density = (
+                min(_INVERSE_SAMPLES_PER_CELL, (_MOST_INVERSE_SAMPLES / cells.prod()) ** (1 / len(cells))) / factor
+            )
+        solved = Grid.create(
+            np.ceil(cells * density) + 1, grid.spacing / density, grid.to_physical(margin - reach), grid.direction
+        )
+        tolerance = 0.01 * solved.spacing.min()  # before the last step, which leaves about its square
+        field = self._mesh(np.inf).survey(team(), (1, *solved.shape)[-3:], solved.index_to_physical, tolerance)
+        fine = replace(solved, size=(solved.size - 1) * factor + 1, spacing=solved.spacing / factor)
+        return Field(enlarged(field.reshape(*solved.shape, -1), factor), fine)
+
+    def to_sitk(self) -> sitk.Transform:
+        components = [sitk.GetImageFromArray(component) for component in np.moveaxis(self.coefficients, -1, 0)]
+        return sitk.BSplineTransform([self.grid.stamp(component) for component in components], self.order)
+
+    def _mesh(self, overhang: float | None = None) -> Any:
+        volume = self.coefficients if self.grid.dimension == 3 else self.coefficients[None]
+        overhang = self._OVERHANG if overhang is None else overhang
+        return deformations.Mesh(volume, self.grid.physical_to_index, self.order, overhang)
+
+
+@dataclass(frozen=True, eq=False)
+class Field(Spline):
+    """A displacement field, as in ITK's DisplacementFieldTransform: linear, and held for half a pixel past its edge."""
+
+    order: int = 1
+
+    _OVERHANG = 0.5
+
+    def gradient(self, forces: Forces) -> NDArray[np.float64]:
+        return self.coefficient_gradient(forces).ravel()
+
+    def to_sitk(self) -> sitk.Transform:
+        return sitk.DisplacementFieldTransform(
+            self.grid.stamp(sitk.GetImageFromArray(self.coefficients, isVector=True))
+        )

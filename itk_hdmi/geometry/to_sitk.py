@@ -1,0 +1,87 @@
+"""Making SimpleITK's transforms, and saving them."""
+
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import NDArray
+
+from ..paths import name_for_itk, not_whole
+
+
+def sitk_of_matrix(matrix: NDArray[np.float64], center: NDArray[np.float64], kind: str) -> sitk.Transform:
+    """A transform of the given kind, or of the simplest wider one that can hold the homogeneous matrix."""
+    dimension, linear = len(center), matrix[:-1, :-1]
+    if kind == "translation" and np.allclose(linear, np.eye(dimension), rtol=0, atol=1e-12):
+        return sitk.TranslationTransform(dimension, matrix[:-1, -1].tolist())
+
+    left, scales, right = np.linalg.svd(linear)
+    if (
+        kind not in ("translation", "rigid", "similarity")
+        or np.linalg.det(linear) < 0
+        or np.ptp(scales) > 1e-7 * scales[0]
+    ):
+        transform = sitk.AffineTransform(dimension)
+        transform.SetMatrix(linear.ravel().tolist())
+    elif kind == "similarity" or abs(scales[0] - 1) > 1e-7:
+        transform = _similarity(left @ right, float(scales[0]))
+    else:
+        transform = _euler(left @ right)
+    transform.SetCenter(center.tolist())
+    transform.SetTranslation((matrix[:-1, :-1] @ center + matrix[:-1, -1] - center).tolist())
+    return transform
+
+
+def _euler(turn: NDArray[np.float64]) -> sitk.Transform:
+    """ITK's own `SetMatrix` finds wrong angles near a quarter turn about x, where those about y and z merge."""
+    about_z = np.arctan2(-turn[0, 1], turn[1, 1])
+    if len(turn) == 2:
+        return sitk.Euler2DTransform([0, 0], about_z)
+    cosine, sine = np.cos(about_z), np.sin(about_z)
+    rest = np.array([[cosine, sine, 0], [-sine, cosine, 0], [0, 0, 1]]) @ turn  # this absorbs any error in about_z
+    about_x, about_y = np.arctan2(rest[2, 1], rest[1, 1]), np.arctan2(rest[0, 2], rest[0, 0])
+    return sitk.Euler3DTransform([0, 0, 0], about_x, about_y, about_z)
+
+
+def _similarity(turn: NDArray[np.float64], scale: float) -> sitk.Transform:
+    """A file keeps a versor without its last entry, and takes that for positive. `SetMatrix` does not see to it."""
+    if len(turn) == 2:
+        return sitk.Similarity2DTransform(scale, np.arctan2(turn[1, 0], turn[0, 0]))
+    from scipy.spatial.transform import Rotation
+
+    transform = sitk.Similarity3DTransform()
+    transform.SetParameters([*Rotation.from_matrix(turn).as_quat(canonical=True)[:3], 0, 0, 0, scale])
+    return transform
+
+
+def composite(transforms: list[sitk.Transform]) -> sitk.Transform:
+    """A flat composite, as files need it. The last of `transforms` acts first."""
+    combined = sitk.CompositeTransform(transforms[0].GetDimension())
+    for transform in transforms:
+        for part in parts_of(transform):
+            combined.AddTransform(part)
+    return combined
+
+
+def parts_of(transform: sitk.Transform) -> list[sitk.Transform]:
+    """Those of a composite, of which the last acts first. Any other transform is its own only part."""
+    transform = transform.Downcast()
+    if not isinstance(transform, sitk.CompositeTransform):
+        return [transform]
+    return [part for n in range(transform.GetNumberOfTransforms()) for part in parts_of(transform.GetNthTransform(n))]
+
+
+def write_transform(transform: sitk.Transform, path: Path) -> None:
+    """Raises `OSError` if the file does not read back the same. ITK's writer does not notice a full disk."""
+
+    def numbers(whole: sitk.Transform) -> list[tuple[float, ...]]:
+        return [part.GetFixedParameters() + part.GetParameters() for part in parts_of(whole)]
+
+    try:
+        with name_for_itk(path) as name:
+            sitk.WriteTransform(transform, name)
+            is_whole = numbers(sitk.ReadTransform(name)) == numbers(transform)
+    except RuntimeError as error:
+        raise not_whole(path) from error
+    if not is_whole:
+        raise not_whole(path)

@@ -1,0 +1,225 @@
+"""Transforms: each maps points, and passes forces on the mapped points back to its parameters."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import NDArray
+
+from .._native import affine
+from ..errors import InputError
+from .to_sitk import composite, sitk_of_matrix, write_transform
+
+Points = NDArray[np.float64]  # (n, dimension), contiguous
+Matrix = NDArray[np.float64]  # homogeneous; a stack of them has one more axis in front
+
+
+class Forces(NamedTuple):
+    """The gradient of a value with respect to where a transform takes some points."""
+
+    points: Points
+    vectors: Points
+    moments: NDArray[np.float64] | None = None
+    """Only for a transform that `is_smooth`: the gradient with respect to its Jacobians at the points."""
+
+
+class Transform(ABC):
+    """A map of physical points, at one setting of its parameters."""
+
+    @abstractmethod
+    def map(self, points: Points) -> Points: ...
+
+    @abstractmethod
+    def jacobians(self, points: Points) -> NDArray[np.float64]:
+        """(n, mapped axis, axis) derivatives in space."""
+
+    @abstractmethod
+    def gradient(self, forces: Forces) -> NDArray[np.float64]:
+        """Of `sum(forces.vectors * map(forces.points))`, with respect to the parameters, in ITK's order."""
+
+    @property
+    def is_smooth(self) -> bool:
+        """Whether its value and Jacobian at a stencil's centre can stand for it over the whole stencil."""
+        return False
+
+    def linearized(self, points: Points) -> tuple[Points, NDArray[np.float64]]:
+        """The mapped points and the Jacobians. There may be fewer of those, each for an equal run of points."""
+        return self.map(points), self.jacobians(points)
+
+    def determinants(self, points: Points) -> NDArray[np.float64]:
+        """Of the Jacobians."""
+        rows = np.moveaxis(self.jacobians(points), 1, 0)
+        if len(rows) == 2:
+            return rows[0, :, 0] * rows[1, :, 1] - rows[0, :, 1] * rows[1, :, 0]
+        return np.einsum("ni,ni->n", rows[0], np.cross(rows[1], rows[2]))
+
+    def pull_back(self, points: Points, forces: Forces) -> Forces:
+        """Forces on where it takes `points`, as forces on those points."""
+        return forces._replace(vectors=np.einsum("nij,ni->nj", self.jacobians(points), forces.vectors, order="C"))
+
+    def then(self, *following: "Transform") -> "Transform":
+        """This transform, and after it the others. The parameters remain this one's."""
+        return Chain([self, *following]) if following else self
+
+    def inverse(self) -> "Transform":
+        raise InputError(f"A {type(self).__name__} has no inverse. Pass a matrix, a B-spline or a displacement field.")
+
+    def to_sitk(self) -> sitk.Transform:
+        raise InputError(f"SimpleITK has no {type(self).__name__}. Pass a matrix, a B-spline or a displacement field.")
+
+    def save(self, path: str | os.PathLike) -> None:
+        """In the one of ITK's formats that the suffix names."""
+        write_transform(self.to_sitk(), Path(path))
+
+
+@dataclass(frozen=True, eq=False)
+class Affine(Transform):
+    """A homogeneous matrix, or a stack of them among which any points are dealt in equal runs."""
+
+    matrix: Matrix
+    derivatives: Callable[[], NDArray[np.float64]] | None = None
+    """Gives d matrix / d parameter, (parameter, dimension, dimension + 1). By default, the entries are those."""
+    original: sitk.Transform | None = None
+    """The SimpleITK transform that it stands for, which has a kind and a centre besides."""
+
+    @classmethod
+    def of_kind(cls, matrix: Matrix, center: NDArray[np.float64], kind: str) -> "Affine":
+        """One that converts to a transform of this kind about this centre, or to the simplest wider one."""
+        return cls(matrix, original=sitk_of_matrix(matrix, center, kind))
+
+    @property
+    def is_smooth(self) -> bool:
+        return True
+
+    @property
+    def stack(self) -> Matrix:
+        return self.matrix if self.matrix.ndim == 3 else self.matrix[None]
+
+    def map(self, points: Points) -> Points:
+        return affine.map_points(self.stack, points)
+
+    def jacobians(self, points: Points) -> NDArray[np.float64]:
+        return np.repeat(self.stack[:, :-1, :-1], len(points) // len(self.stack), axis=0)
+
+    def linearized(self, points: Points) -> tuple[Points, NDArray[np.float64]]:
+        return self.map(points), np.ascontiguousarray(self.stack[:, :-1, :-1])
+
+    def gradient(self, forces: Forces) -> NDArray[np.float64]:
+        entries = affine.gradient(len(self.stack), *forces)
+        return entries.ravel() if self.derivatives is None else np.einsum("pij,ij->p", self.derivatives(), entries[0])
+
+    def carry(self, jacobians: NDArray[np.float64], transposed: bool = False) -> NDArray[np.float64]:
+        """The linear part, or its transpose, times each of many vectors or matrices."""
+        linear = self.matrix[:-1, :-1].T if transposed else self.matrix[:-1, :-1]
+        return affine.multiply_all(linear, jacobians.reshape(len(jacobians), len(linear), -1)).reshape(jacobians.shape)
+
+    def pull_back(self, points: Points, forces: Forces) -> Forces:
+        moments = None if forces.moments is None else self.carry(forces.moments, True)
+        return Forces(forces.points, self.carry(forces.vectors, True), moments)
+
+    def inverse(self) -> "Affine":
+        if abs(np.linalg.det(self.matrix)) < 1e-12:
+            raise InputError("The transform flattens space, so it has no inverse.")
+        matrix = np.linalg.inv(self.matrix).astype(float)
+        if isinstance(self.original, sitk.Euler2DTransform | sitk.Euler3DTransform):
+            return Affine.of_kind(matrix, np.array(self.original.GetCenter()), "rigid")
+        is_shift = isinstance(self.original, sitk.TranslationTransform)
+        return Affine.of_kind(matrix, np.zeros(len(matrix) - 1), "translation") if is_shift else Affine(matrix)
+
+    def to_sitk(self) -> sitk.Transform:
+        if self.original is None:
+            return sitk_of_matrix(self.matrix, np.zeros(len(self.matrix) - 1), "affine")
+        return sitk.Transform(self.original).Downcast()
+
+
+@dataclass(frozen=True, eq=False)
+class Chain(Transform):
+    """Transforms applied in order. The parameters are those of the `active` ones, in that order too."""
+
+    stages: Sequence[Transform]
+    active: Sequence[int] = (0,)
+
+    @property
+    def is_smooth(self) -> bool:
+        """The Jacobian of a later stage that bends would change with the parameters of an earlier one."""
+        first, *later = self.stages
+        return first.is_smooth and all(isinstance(stage, Affine) for stage in later) and tuple(self.active) == (0,)
+
+    def map(self, points: Points) -> Points:
+        for stage in self.stages:
+            points = stage.map(points)
+        return points
+
+    def jacobians(self, points: Points) -> NDArray[np.float64]:
+        product = np.broadcast_to(np.eye(points.shape[1]), (*points.shape, points.shape[1]))
+        for stage in self.stages:
+            product, points = stage.jacobians(points) @ product, stage.map(points)
+        return product
+
+    def linearized(self, points: Points) -> tuple[Points, NDArray[np.float64]]:
+        if not self.is_smooth:
+            return super().linearized(points)
+        points, jacobians = self.stages[0].linearized(points)
+        for stage in self.stages[1:]:
+            assert isinstance(stage, Affine)
+            points, jacobians = stage.map(points), stage.carry(jacobians)
+        return points, jacobians
+
+    def pull_back(self, points: Points, forces: Forces) -> Forces:
+        inputs = self._inputs(points)
+        for stage, own in zip(self.stages[::-1], inputs[::-1], strict=True):
+            forces = stage.pull_back(own, forces)
+        return forces
+
+    def forces_on(self, position: int, forces: Forces) -> Forces:
+        """Forces on where the chain takes points, as forces on where one stage does."""
+        inputs = [forces.points] * len(self.stages) if self.is_smooth else self._inputs(forces.points)
+        for later in range(len(self.stages) - 1, position, -1):  # a matrix has no use for its input
+            forces = self.stages[later].pull_back(inputs[later], forces)
+        return forces._replace(points=inputs[position])
+
+    def gradient(self, forces: Forces) -> NDArray[np.float64]:
+        parts = [self.stages[position].gradient(self.forces_on(position, forces)) for position in self.active]
+        return np.concatenate([np.empty(0), *parts])
+
+    def inverse(self) -> "Chain":
+        return Chain([stage.inverse() for stage in reversed(self.stages)])
+
+    def to_sitk(self) -> sitk.Transform:
+        return composite([stage.to_sitk() for stage in reversed(self.stages)])
+
+    def _inputs(self, points: Points) -> list[Points]:
+        inputs = [points]
+        for stage in self.stages[:-1]:
+            inputs.append(stage.map(inputs[-1]))
+        return inputs
+
+
+def flattened(transform: Transform) -> Transform:
+    """A chain of nothing but matrices as one, and any other transform as it is."""
+    stages = [flattened(stage) for stage in transform.stages] if isinstance(transform, Chain) else []
+    matrices = [stage.matrix for stage in stages if isinstance(stage, Affine)]
+    return Affine(reduce(np.matmul, matrices[::-1])) if stages and len(matrices) == len(stages) else transform
+
+
+def affine_through(
+    map_point: Callable[[list[float]], Sequence[float] | NDArray], dimension: int
+) -> NDArray[np.float64]:
+    """The (..., dimension + 1) linear part and offset of an affine function of a point."""
+    reach = 1024.0  # far enough that a large offset does not cost the linear part its digits
+    images = np.array([map_point(point) for point in (reach * np.eye(dimension + 1, dimension)).tolist()])
+    images[:-1] = (images[:-1] - images[-1]) / reach
+    return np.moveaxis(images, 0, -1)
+
+
+def homogeneous(rows: NDArray[np.float64]) -> Matrix:
+    """Complete a (dimension, dimension + 1) matrix."""
+    matrix = np.eye(rows.shape[1])
+    matrix[:-1] = rows
+    return matrix

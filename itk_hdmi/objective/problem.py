@@ -1,0 +1,168 @@
+"""What is to be registered, checked and made ready to be compared at any scale."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .. import presets
+from ..errors import InputError, require_positive
+from ..features import Feature, Neighborhood, View
+from ..geometry.transforms import Transform
+from ..grid import Grid
+from ..images.image import Image
+from ..images.raster import Raster
+from ..images.standardize import standardize
+from ..images.units import require_same_unit
+from ..io.images import ImageSource, as_image, as_labels, as_mask
+from ..measures import Measure, MutualInformation, RegionalMutualInformation
+from ..parallel import map_threads
+from .objective import Objective
+from .scale import finest_voxel_size, fitted_to_masks, patch_axes, voxel_sizes
+
+DEFAULT_FEATURES, DEFAULT_MEASURE = Neighborhood(), MutualInformation()
+
+
+def require_choices(features: Feature | None, measure: Measure | None) -> None:
+    if not isinstance(features, Feature | None):
+        raise InputError(f"features must be one of hdmi.features, such as Neighborhood(), not {features!r}.")
+    if not isinstance(measure, Measure | None):
+        raise InputError(f"measure must be one of hdmi.measures, such as MutualInformation(), not {measure!r}.")
+
+
+class Pyramid:
+    """An image, standardised and masked, at any voxel size. Any number of problems can share one."""
+
+    def __init__(self, image: Image, raster: Raster) -> None:
+        self.image, self.original = image, raster
+        self._levels = {0.0: raster}
+
+    @classmethod
+    def create(cls, image: Image, mask: ImageSource | None, name: str) -> "Pyramid":
+        """`name` is "fixed", "moving" or whatever else messages should call the image."""
+        return cls(image, standardize(image, as_mask(mask, image.grid, f"{name} mask"), f"{name} image"))
+
+    def at(self, voxel_size: float, ladder: Sequence[float] = ()) -> Raster:
+        """It is made from the next finer size in `ladder`, which is far cheaper than from the original."""
+        if voxel_size not in self._levels:
+            finer = max((size for size in ladder if size < voxel_size), default=0.0)
+            source = self.at(finer, ladder)
+            factors = np.minimum(voxel_size / source.grid.spacing + 0.25, source.grid.size / 8).astype(int).clip(1)
+            self._levels[voxel_size] = source.smoothed(presets.BLUR * np.sqrt(voxel_size**2 - finer**2), factors)
+        return self._levels[voxel_size]
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Some images, what to compare of them, and which of them move."""
+
+    pyramids: tuple[Pyramid, ...]
+    features: Feature
+    measure: Measure
+    voxel_sizes: list[float]
+    """The levels, coarse to fine."""
+    has_fixed: bool = True
+    """Whether the first image stays. Otherwise all move, as in a group."""
+    domain: Grid | None = None
+    """Where samples lie, if not in the fixed image's own space: ITK's virtual domain."""
+    to_fixed: Transform | None = None
+    """From that domain."""
+    _objectives: dict[float, Objective] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def create(
+        cls,
+        images: dict[str, ImageSource],
+        masks: Sequence[ImageSource | None],
+        features: Feature | None,
+        measure: Measure | None,
+        levels: Sequence[float] | None = None,
+    ) -> "Problem":
+        """From what a user passes. The images go by what messages call them, and one called "fixed" stays.
+
+        `levels` are voxel sizes as multiples of the images' own.
+        """
+        require_choices(features, measure)
+        names, has_fixed = list(images), "fixed" in images
+        if isinstance(measure, RegionalMutualInformation) and not has_fixed:
+            raise InputError("Regions are drawn in a fixed image, and a group has none. Choose another measure.")
+        loaded = map_threads(lambda name: as_image(images[name], f"{name} image"), names)
+        require_comparable({name: image.grid for name, image in zip(names, loaded, strict=True)})
+        pyramids = tuple(map_threads(lambda task: Pyramid.create(*task), list(zip(loaded, masks, names, strict=True))))
+        rasters = [pyramid.original for pyramid in pyramids]
+        sizes = voxel_sizes(rasters) if levels is None else _given_sizes(levels, [raster.grid for raster in rasters])
+        return cls(pyramids, features or DEFAULT_FEATURES, measure or DEFAULT_MEASURE, sizes, has_fixed)
+
+    @property
+    def images(self) -> list[Image]:
+        return [pyramid.image for pyramid in self.pyramids]
+
+    @property
+    def dimension(self) -> int:
+        return self.pyramids[0].image.grid.dimension
+
+    @property
+    def volume(self) -> float:
+        """Of the smallest image, or its mask."""
+        return min(pyramid.original.volume for pyramid in self.pyramids)
+
+    @property
+    def slice_factor(self) -> float:
+        """How much larger than the finest level's the real voxels are, through thick slices."""
+        grids = [pyramid.original.grid for pyramid in self.pyramids]
+        spacings = np.concatenate([grid.spacing[grid.size > 1] for grid in grids])
+        return max(float(np.exp(np.log(spacings).mean())) / self.voxel_sizes[-1], 1.0)
+
+    def pair(self, fixed: int, moving: int) -> "Problem":
+        """Two of a group's images, with the levels that suit the two."""
+        pyramids = self.pyramids[fixed], self.pyramids[moving]
+        sizes = voxel_sizes([pyramid.original for pyramid in pyramids])
+        return replace(self, pyramids=pyramids, voxel_sizes=sizes, has_fixed=True)
+
+    def at(self, voxel_size: float, read_as: Sequence[Callable[[Raster], Raster]] = ()) -> Objective:
+        """One level. `read_as` gives each image another interpolation than the linear one."""
+        if voxel_size not in self._objectives:
+            rasters = [pyramid.at(voxel_size, self.voxel_sizes) for pyramid in self.pyramids]
+            rasters[: len(read_as)] = [change(raster) for change, raster in zip(read_as, rasters, strict=False)]
+            first, *others = grids = [image.grid for image in self.images]
+            along = first if self.domain is None else replace(first, direction=self.domain.direction)
+            axes = fitted_to_masks(patch_axes(along, others, voxel_size), rasters)
+            roles: list[Any] = ["fixed", "moving"] if self.has_fixed else ["member"] * len(rasters)
+            views = [
+                View(raster, role, axes, presets.BLUR * voxel_size, grid)
+                for raster, role, grid in zip(rasters, roles, grids, strict=True)
+            ]
+            self._objectives[voxel_size] = Objective(
+                views, voxel_size, self.features, self.measure, self._labels, self.domain, self.to_fixed
+            )
+        return self._objectives[voxel_size]
+
+    @cached_property
+    def _labels(self) -> Raster | None:
+        is_regional = isinstance(self.measure, RegionalMutualInformation)
+        return as_labels(self.measure.labels, self.images[0].grid) if is_regional else None  # type: ignore[attr-defined]
+
+
+def require_comparable(grids: dict[str, Grid]) -> None:
+    """Call it before any slow work. The grids go by what messages call their images."""
+    (first_name, first), *others = grids.items()
+    for name, grid in others:
+        if grid.dimension != first.dimension:
+            raise InputError(
+                f"The {first_name} image is {first.dimension}D and the {name} image is {grid.dimension}D. "
+                "Pass two of the same dimension: take a slice of the volume, or place the slice in 3D."
+            )
+        require_same_unit(first, grid, f"The {first_name} and {name} images")
+    patch_axes(first, [grid for _, grid in others], 1.0)  # which refuses lines and slices
+
+
+def _given_sizes(levels: Sequence[float], grids: list[Grid]) -> list[float]:
+    factors = [require_positive("A level", level) for level in levels] if np.ndim(levels) == 1 else []
+    if not factors or sorted(set(factors), reverse=True) != factors:
+        raise InputError(f"levels must list voxel sizes from coarse to fine, such as (4, 2, 1), not {levels!r}.")
+    finest = finest_voxel_size(grids)
+    if 2 * presets.PATCH_WIDTH * factors[0] * finest > min(grid.extent.max() for grid in grids):
+        raise InputError(f"At the level {factors[0]:g}, an image is only a few voxels across. Start from a finer one.")
+    return [factor * finest for factor in factors]

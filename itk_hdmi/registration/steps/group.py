@@ -1,0 +1,108 @@
+"""The steps of a group, in which every image moves and the common space stays at their mean."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ... import presets
+from ...errors import RegistrationError
+from ...geometry.transforms import Affine, Matrix
+from ...grid import Grid
+from ...presets import Schedule
+from ..ascent import ascend
+from ..models import GroupModel, LinearModel, members_of
+from ..motions import Motions, without_drift
+from ..plan import Candidate, Plan, Step, Steps, run
+from ..progress import Progress
+from .judge import judge
+
+
+def start_from_pairs(steps: Steps) -> Step:
+    """A start for each image, from these steps against one that has its own. It is no more than a start."""
+
+    def step(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
+        (group,) = candidates
+        grids, matrices = [image.grid for image in group.problem.images], group.matrices
+        if plan.search is not None:
+            found = {0: matrices[0]}
+            for number in range(1, len(grids)):
+                plan.progress(number / len(grids), "searching")
+                for partner in dict.fromkeys([0, max(found)]):
+                    (pair,) = run(steps, replace(plan, progress=Progress()), [_between(group, partner, number)])
+                    if pair.verdicts[0].reliable:
+                        found[number] = pair.matrices[0] @ found[partner]
+                        break
+            starts = [found.get(number, _unsearched(grids[0], grid)) for number, grid in enumerate(grids)]
+            matrices = without_drift(np.array(starts), grids[0].center)
+        return [replace(group, matrices=matrices, grid=_common_grid(grids, matrices))]
+
+    return step
+
+
+def descend(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
+    (group,) = candidates
+    for number, voxel_size in enumerate(group.problem.voxel_sizes):
+        plan.progress(number / len(group.problem.voxel_sizes), f"{plan.kind} at {voxel_size:.3g}")
+        group = _optimised(plan, group, voxel_size, presets.APPROACH, presets.GROUP_POOL)
+    return [group]
+
+
+def refine(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
+    plan.progress(0, "refining")
+    (group,) = candidates
+    return [_optimised(plan, group, group.problem.voxel_sizes[-1], presets.REFINE_A_GROUP, presets.FINAL_POOL)]
+
+
+def judge_in_pairs(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
+    """Each image against the next, or against a few others until one bears it out."""
+    plan.progress(0, "judging")
+    (group,) = candidates
+    count, verdicts = len(group.matrices), []
+    for number in range(count):
+        tried = []
+        for partner in dict.fromkeys((number + step) % count for step in (1, -1, count // 2)):
+            tried.append(judge(replace(plan, progress=Progress()), [_between(group, partner, number)])[0].verdicts[0])
+            if tried[-1].reliable:
+                break
+        verdicts.append(max(tried, key=lambda verdict: (verdict.reliable, verdict.prominence)))
+    return [replace(group, verdicts=verdicts)]
+
+
+def _optimised(plan: Plan, group: Candidate, voxel_size: float, schedule: Schedule, count: int) -> Candidate:
+    objective, count = group.problem.at(voxel_size), int(count * max(plan.effort, 1))
+    pool = objective.draw(count, plan.rng, list(map(Affine, group.matrices)))
+    if len(pool) < count / 50:
+        raise RegistrationError(
+            "The images have hardly any region in common. Leave out those that show something else, or register them "
+            "in pairs."
+        )
+    motions = Motions(plan.kind, pool.points[pool.rows[: presets.POOL]], objective.views[0].axes)
+    model = GroupModel([LinearModel(motions, matrix[None]) for matrix in group.matrices])
+    found, stages = ascend(objective, pool, model, schedule.with_effort(plan.effort), plan.rng)
+    matrices = without_drift(np.concatenate([member.matrices for member in members_of(found)]), motions.pivot)
+    return replace(group, matrices=matrices, history=(*group.history, *stages))
+
+
+def _between(group: Candidate, fixed: int, moving: int) -> Candidate:
+    """Two of the images as a pair, as the group has them."""
+    problem, matrix = group.problem.pair(fixed, moving), group.matrices[moving] @ np.linalg.inv(group.matrices[fixed])
+    return Candidate(problem, matrix[None], problem.images[0].grid)
+
+
+def _unsearched(first: Grid, own: Grid) -> Matrix:
+    """Where its header puts an image, unless that is off the first one."""
+    matrix = np.eye(first.dimension + 1)
+    if (np.abs(first.to_index(own.center) - (first.size - 1) / 2) > first.size / 4).any():
+        matrix[:-1, -1] = own.center - first.center
+    return matrix
+
+
+def _common_grid(grids: list[Grid], matrices: Matrix) -> Grid:
+    """The one that all images share, or else the first one's, centred on their mean."""
+    if all(grid.matches(grids[0]) for grid in grids):
+        return grids[0]
+    centres = [np.linalg.solve(matrix, [*grid.center, 1])[:-1] for matrix, grid in zip(matrices, grids, strict=True)]
+    left, _, right = np.linalg.svd(np.linalg.solve(matrices[0][:-1, :-1], grids[0].direction))
+    is_turned = abs(left @ right - grids[0].direction).max() > 0.2
+    turned = replace(grids[0], direction=left @ right) if is_turned else grids[0]
+    return replace(turned, origin=turned.origin + np.mean(centres, axis=0) - turned.center)

@@ -1,0 +1,46 @@
+"""Checking the settings that pairs and groups share, and recording what was run."""
+
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from ..errors import InputError, require_positive
+from ..registration.plan import Candidate, Plan
+from ..registration.steps import FOR_A_PAIR
+from ..registration.steps.bend import stiffness_for
+
+TRANSFORMS = tuple(FOR_A_PAIR)
+_EFFORTS = (0.05, 50)
+
+
+def require_settings(transform: str, grid_spacing: ArrayLike | None, stiffness: float, effort: float) -> None:
+    if transform not in TRANSFORMS:
+        raise InputError(f"transform must be one of {', '.join(TRANSFORMS)}, not {transform!r}.")
+    if transform != "bspline" and (grid_spacing is not None or stiffness != 1):
+        raise InputError(
+            f'grid_spacing and stiffness belong to transform="bspline", not {transform!r}. Leave them out.'
+        )
+    require_positive("stiffness", stiffness)
+    if not _EFFORTS[0] <= require_positive("effort", effort) <= _EFFORTS[1]:
+        raise InputError(f"effort must lie between {_EFFORTS[0]} and {_EFFORTS[1]}, not {effort}.")
+
+
+def linear_kind(transform: str) -> str:
+    """That of the matrix, which a B-spline follows."""
+    return "affine" if transform == "bspline" else transform
+
+
+def describe(transform: str, plan: Plan, found: Candidate, seed: int) -> dict[str, Any]:
+    """The settings that a result records."""
+    settings = {
+        "transform": transform,
+        "features": repr(found.problem.features),
+        "measure": repr(found.problem.measure),
+        "seed": int(seed),
+        "search": plan.search is not None,
+        "effort": float(plan.effort),
+        "voxel_sizes": found.problem.voxel_sizes,
+    }
+    if found.splines:
+        settings |= {"grid_spacing": found.splines[0].grid.spacing.tolist(), "stiffness": stiffness_for(plan, found)}
+    return settings

@@ -17,7 +17,7 @@ from itk_hdmi.io.images import as_frames
 
 
 def _between(first: hdmi.Result, second: hdmi.Result, points: np.ndarray) -> np.ndarray:
-    return from_sitk(second.fixed_to_moving).map(from_sitk(first.moving_to_fixed).map(points))
+    return first.transform.inverse().then(second.transform).map(points)
 
 
 def brains() -> None:
@@ -105,7 +105,7 @@ def series() -> None:
     """The 30 volumes of a spinal fMRI run."""
     seconds, results = timed(lambda: hdmi.register_group(data("spinal_series/fmri.nii.gz")))
     corners = results[0].fixed_grid.corners(0.5)
-    shifts = [np.linalg.norm(from_sitk(r.fixed_to_moving).map(corners) - corners, axis=1).mean() for r in results]
+    shifts = [np.linalg.norm(r.transform.map(corners) - corners, axis=1).mean() for r in results]
     reliable = sum(result.reliable for result in results)
     print(f"\n{len(results)} frames in {seconds:.0f} s, {reliable} reliable, moved by at most {max(shifts):.2f} mm.")
 

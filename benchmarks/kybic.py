@@ -55,7 +55,7 @@ def _profiles(fixed: hdmi.Image, moving: hdmi.Image, name: str, features: hdmi.f
         return [score(still[tuple(places.T[::-1])], image[tuple(places.T[::-1])]) for image in turned]
 
     def of_features(places: np.ndarray) -> list[float]:
-        measure = hdmi.measures.MutualInformation(k=1)
+        measure = hdmi.measures.MutualInformation(k=1, accuracy=0.05)
         criterion = hdmi.Criterion(fixed, moving, features=features, measure=measure, samples=places, batch_size=1000)
         return [criterion.value(warp) for warp in warps]
 

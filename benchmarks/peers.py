@@ -53,17 +53,17 @@ def mattes(trial: Trial, start: sitk.Transform | None = None) -> Answer:
 
 def mattes_with_search(trial: Trial) -> Answer:
     """Mattes from the best of a search like ours: as many poses over the same range, at the same coarse scale."""
-    from itk_hdmi.geometry.with_sitk import from_sitk, sitk_of_matrix
-    from itk_hdmi.objective.pair import Pair
-
+    from itk_hdmi.geometry.from_sitk import from_sitk
+    from itk_hdmi.geometry.to_sitk import sitk_of_matrix
+    from itk_hdmi.objective.problem import Problem
+    from itk_hdmi.presets import USUAL_RANGE
     from itk_hdmi.registration.level import Level
-    from itk_hdmi.registration.motions import Motions
-    from itk_hdmi.registration.search import Range, spread
+    from itk_hdmi.registration.plan import Plan
+    from itk_hdmi.registration.search import spread
 
-    pair, rng = Pair.load(trial.fixed, trial.moving, trial.fixed_mask, None, None, None), np.random.default_rng(0)
-    voxel, comparison = pair.voxels[0], pair.at(pair.voxels[0])
-    pool = comparison.draw(500, rng)
-    level = Level(comparison, voxel, pool, Motions("rigid", pool.centres, comparison.fixed.frame), None)
+    problem = Problem.create({"fixed": trial.fixed, "moving": trial.moving}, [trial.fixed_mask, None], None, None)
+    voxel = problem.voxel_sizes[0]
+    level = Level.create(Plan("rigid", np.random.default_rng(0)), problem, voxel, "rigid", 500)
     coarse = []
     for image in (trial.fixed, trial.moving):
         factors = np.minimum(voxel / image.grid.spacing, image.grid.size / 8).astype(int).clip(1)
@@ -81,7 +81,7 @@ def mattes_with_search(trial: Trial) -> Answer:
             return np.inf
 
     centred = _centred(grey(trial.fixed), grey(trial.moving))
-    matrices = spread(level, from_sitk(centred).matrix, Range(np.pi / 4, 0.15, 1.0, 1), rng)
+    matrices = spread(level, from_sitk(centred).matrix, USUAL_RANGE)
     poses = sorted(
         (sitk_of_matrix(m, trial.fixed.grid.center, "rigid") for m in matrices), key=lambda p: score(p, False)
     )

@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from libcpp.algorithm cimport sort
+from libcpp.vector cimport vector
+
 from splines cimport MAX_TAPS, spline_weights
 
 include "job.pxi"
@@ -122,8 +125,8 @@ cdef class Mesh:
         """With respect to the coefficients, from that of the mapped points, and of their Jacobians or None."""
         cdef Spreading job = Spreading()
         job.mesh, job.points, job.forces, job.moments, job.gradient = self, points, forces, moments, gradient
-        job.slabs = min(team[1], tasks_for(self.size[self.dimension - 1], 4))
-        job.run(team, job.slabs)
+        job.cut(min(team[1], tasks_for(self.size[self.dimension - 1], 4)))
+        job.run(team, job.bounds.size() - 1)
 
     def survey(self, tuple team, shape, const double[:, ::1] index_to_physical, double tolerance=0):
         """On a grid of this shape (z, y, x): the Jacobian's determinant, or with a `tolerance` the inverse displacement."""
@@ -159,11 +162,28 @@ cdef class Spreading(Job):
     cdef const double[:, ::1] points, forces
     cdef const double[:, :, ::1] moments
     cdef double[:, :, :, ::1] gradient
-    cdef int slabs
+    cdef vector[Py_ssize_t] bounds
+
+    cdef cut(self, int slabs):
+        """Into slabs with about equally many points."""
+        cdef int last = self.mesh.dimension - 1, slab
+        cdef Py_ssize_t point, count = self.mesh.size[last]
+        cdef vector[Py_ssize_t] layers
+        cdef double index
+        point = 0
+        while point < self.points.shape[0]:
+            index = self.mesh.index(&self.points[point, 0], last) + 1
+            layers.push_back(<Py_ssize_t> min(index, count) if index > 0 else 0)
+            point += 1 + self.points.shape[0] // POINTS_PER_TASK
+        sort(layers.begin(), layers.end())
+        self.bounds.push_back(0)
+        for slab in range(1, slabs if layers.size() else 0):
+            self.bounds.push_back(layers[layers.size() * slab // slabs])
+        self.bounds.push_back(count)
 
     cdef void task(self, int slab) noexcept nogil:
         cdef int d = self.mesh.dimension, x, y, z, component, axis, column, width
-        cdef Py_ssize_t count = self.mesh.size[d - 1], first = count * slab // self.slabs, stop = count * (slab + 1) // self.slabs
+        cdef Py_ssize_t first = self.bounds[slab], stop = self.bounds[slab + 1]
         cdef Py_ssize_t point, entry
         cdef double* gradient = &self.gradient[0, 0, 0, 0]
         cdef double* row

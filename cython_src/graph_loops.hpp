@@ -15,6 +15,18 @@ inline void halved_logarithms(const double* values, int count, double* results) 
     for (int n = 0; n < count; ++n) results[n] = 0.5 * std::log(values[n]);
 }
 
+// In one variable, for some rows. The usual strides are known when compiling, and others are passed as `Stride` 0.
+template <class T, int Stride> void add_lengths(Graph<T> graph, const T* rows, int any_stride, std::ptrdiff_t base, int first, int stop) {
+    const std::ptrdiff_t stride = Stride ? Stride : any_stride;
+    for (int row = first; row < stop; ++row) {
+        if (!graph.used[base + row]) continue;
+        const T* __restrict own = rows + (graph.starts ? graph.starts[base + row] : row) * stride;
+        const std::int32_t* ends = graph.ends + (base + row) * graph.k;
+        T* __restrict squared = graph.squared + (base + row) * graph.k;
+        for (int rank = 0; rank < graph.k; ++rank) squared[rank] += squared_distance(own, rows + ends[rank] * stride, stride);
+    }
+}
+
 // `totals` (graph, batch) gets the sum of the log lengths.
 template <class T> void measure(const Team& team, const Stack<T>& stack, const std::vector<Graph<T>>& graphs, double* totals) {
     const int parts = (stack.size + ROWS_PER_TASK - 1) / ROWS_PER_TASK, count = graphs.size();
@@ -24,24 +36,22 @@ template <class T> void measure(const Team& team, const Stack<T>& stack, const s
         const std::ptrdiff_t base = std::ptrdiff_t(batch) * stack.size;
         for (int number = 0; number < count; ++number) {
             const Graph<T> graph = graphs[number];
-            for (int row = first; row < stop; ++row) {
-                T* squared = graph.squared + (base + row) * graph.k;
-                const std::int32_t* ends = graph.ends + (base + row) * graph.k;
-                const bool is_used = graph.used[base + row];
-                std::fill_n(squared, graph.k, is_used ? graph.softening : T(1));
-                for (int variable = graph.first; is_used && variable < graph.stop; ++variable) {
-                    const T *rows = stack.row(variable, batch, 0), *own = stack.row(variable, batch, graph.starts ? graph.starts[base + row] : row);
-                    const int stride = stack.strides[variable];
-                    for (int rank = 0; rank < graph.k; ++rank)
-                        squared[rank] += squared_distance(own, rows + std::ptrdiff_t(ends[rank]) * stride, stride);
-                }
+            for (int row = first; row < stop; ++row)
+                std::fill_n(graph.squared + (base + row) * graph.k, graph.k, graph.used[base + row] ? graph.softening : T(1));
+            for (int variable = graph.first; variable < graph.stop; ++variable) {
+                const int stride = stack.strides[variable];
+                const auto add = stride == 16 ? add_lengths<T, 16> : stride == 32 ? add_lengths<T, 32> : add_lengths<T, 0>;
+                add(graph, stack.row(variable, batch, 0), stride, base, first, stop);
             }
             const int edges = (stop - first) * graph.k;
             T* logs = graph.log_lengths + (base + first) * graph.k;
             halved_logarithms(graph.squared + (base + first) * graph.k, edges, logs);
-            double lanes[4] = {};
-            for (int edge = 0; edge < edges; ++edge) lanes[edge % 4] += logs[edge];
-            sums[std::size_t(task) * count + number] = (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]);
+            double lanes[LANES] = {};
+            int edge = 0;
+            for (; edge + LANES <= edges; edge += LANES)
+                for (int lane = 0; lane < LANES; ++lane) lanes[lane] += logs[edge + lane];
+            for (; edge < edges; ++edge) lanes[0] += logs[edge];
+            sums[std::size_t(task) * count + number] = folded<double>(lanes);
         }
     });
     for (std::size_t n = 0; n < sums.size(); ++n) totals[n % count * stack.batches + n / count / parts] += sums[n];

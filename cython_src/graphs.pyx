@@ -4,14 +4,14 @@ Variables are arrays (batch, sample, entry), padded with zeros to a multiple of 
 which samples count. A graph is an itk_hdmi.measures.Graph.
 """
 
-import numpy as np
-
 from cython cimport floating
 from libc.stdint cimport int32_t, uint8_t
 from libcpp cimport bool
 from libcpp.vector cimport vector
 
 from team cimport Team, team_of
+
+include "aligned.pxi"
 
 
 cdef extern from "graphs.hpp" namespace "hdmi" nogil:
@@ -105,7 +105,7 @@ def gradient(tuple given, variables, widths, terms, int number):
 
     Slopes are doubles (batch, sample, rank), in which an axis of length 1 stands for all.
     """
-    result = np.empty_like(variables[number])
+    result = aligned(variables[number].shape, variables[number].dtype)
     if variables[0].itemsize == 4:
         pull_as[float](team_of(given), variables, widths, terms, number, result)
     else:

@@ -4,12 +4,12 @@ Each takes any number of samples, from any number of batches and poses. Values, 
 blocks of 16 samples: (block, point * channel, 16), with one more axis before the last for the slopes' direction.
 """
 
-import numpy as np
-
 from libc.stdint cimport uint8_t
 from libcpp cimport bool
 
 from team cimport Team, team_of
+
+include "aligned.pxi"
 
 
 cdef extern from "stencils.hpp" namespace "hdmi" nogil:
@@ -77,8 +77,8 @@ cdef class Reader:
         cdef Team team = team_of(given)
         cdef Places places = self.places(centres, jacobians)
         blocks, entries = (places.count + LANES - 1) // LANES, places.points * self.volume.channels
-        values = np.empty((blocks, entries, LANES), np.float32)
-        slopes = np.empty((blocks, entries, self.volume.dimension, LANES), np.float32) if with_slopes else None
+        values = aligned((blocks, entries, LANES), np.float32)
+        slopes = aligned((blocks, entries, self.volume.dimension, LANES), np.float32) if with_slopes else None
         cdef float[:, :, ::1] value_view = values
         cdef float[:, :, :, ::1] slope_view = slopes
         with nogil:
@@ -136,7 +136,7 @@ cdef class Encoder:
     def decode(self, tuple given, const float[:, :, ::1] values, float[:, ::1] gradient, int first):
         """From the gradient of those columns to that of the values."""
         cdef Team team = team_of(given)
-        result = np.empty((values.shape[0], values.shape[1], LANES), np.float32)
+        result = aligned((values.shape[0], values.shape[1], LANES), np.float32)
         cdef float[:, :, ::1] view = result
         with nogil:
             decode(team, self.encoding, &values[0, 0, 0],

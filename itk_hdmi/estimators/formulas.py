@@ -43,10 +43,11 @@ def entropy_sum(
 
     One density gives Rényi's entropy (Leonenko, Pronzato and Savani). Weights (1, -1) give minus his divergence
     (Póczos and Schneider), and (1, -1, -1) minus his information. At α = 1 it is the weighted sum of Kozachenko and
-    Leonenko's entropies. The volume that reaches rank j has a gamma distribution of shape j, hence the constants.
+    Leonenko's entropies, and takes every sample. The volume that reaches rank j has a gamma distribution of shape j,
+    hence the constants.
     """
     total = sum((weight * part for weight, part in zip(weights[1:], volumes[1:], strict=True)), weights[0] * volumes[0])
-    if alpha == 1:  # which is linear, so a batch with unused samples is passed as its means
+    if alpha == 1:
         shares: Any = 1 / (total.shape[-2] * total.shape[-1])
         value = total.sum(axis=_EDGES) * shares - sum(weights) * digamma(ranks).sum() / len(ranks)
     else:

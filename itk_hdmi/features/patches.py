@@ -44,16 +44,23 @@ class Neighborhood(Feature):
         offsets = view.lattice(self.spacing * np.arange(-self.radius, self.radius + 1))
         if self.normalize == "none":
             return [Stencil(view.raster, offsets)]
-        variances = survey(view, offsets).var(axis=1).mean(axis=1)
-        contrast = float(np.sqrt(variances[variances > 0].mean())) if variances.any() else 1.0
+        centred = survey(view, offsets, encoding=Encoding(removes_mean=True))
+        variances = np.einsum("noc,noc->n", centred, centred) / (len(offsets) * view.raster.channels)
+        is_varied = variances > 1e-10  # a flat patch keeps some rounding
+        contrast = float(np.sqrt(variances[is_varied].mean())) if is_varied.any() else 1.0
         if self.normalize == "mean":
             return [Stencil(view.raster, offsets, Encoding(removes_mean=True), 1 / contrast)]
         return [Stencil(view.raster, offsets, Encoding(removes_mean=True, contrast_floor=CONTRAST_FLOOR * contrast))]
 
 
-def survey(view: View, offsets: NDArray[np.float64], count: int = _SURVEYED_PATCHES) -> NDArray[np.float64]:
+def survey(
+    view: View, offsets: NDArray[np.float64], count: int = _SURVEYED_PATCHES, encoding: Encoding | None = None
+) -> NDArray[np.float64]:
     """Patches (sample, offset, channel) from all over an image, from which to learn their scale or their basis."""
     centres = view.raster.draw(count, np.random.default_rng(0))
-    reader, complete = FeatureReader([Stencil(view.raster, view.raster.along(offsets))]), np.ones(len(centres), bool)
+    reader, complete = (
+        FeatureReader([Stencil(view.raster, view.raster.along(offsets), encoding or Encoding())]),
+        np.ones(len(centres), bool),
+    )
     values = reader.read(centres, None, complete).vectors[complete, : reader.width]
     return values.reshape(len(values), len(offsets), view.raster.channels).astype(float)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._native import stencils as kernels
+from .._native.rows import empty
 from ..errors import InputError
 from ..geometry.transforms import Forces, Points, Transform
 from ..parallel import team
@@ -42,7 +43,7 @@ class FeatureReader:
         self, points: Points, transform: Transform | None, complete: NDArray[np.bool_], with_slopes: bool = False
     ) -> Reading:
         """Around each point, through the transform. Clears `complete` where a stencil leaves the image or its mask."""
-        vectors, ways_back = np.empty((len(points), padded(self.width)), np.float32), []
+        vectors, ways_back = empty((len(points), padded(self.width)), np.float32), []
         if transform is None:
             linearized = points, np.eye(points.shape[1])[None]
         else:

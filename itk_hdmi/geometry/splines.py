@@ -14,7 +14,7 @@ from ..parallel import team
 from .transforms import Forces, Points, Transform
 
 _INVERSE_SAMPLES_PER_CELL = 12
-_MOST_INVERSE_SAMPLES = 2**23
+_MOST_INVERSE_SAMPLES = 6_500_000
 _ENLARGEMENT = 2  # Newton's method finds every second sample of an inverse, and cubics give the rest
 
 

@@ -37,6 +37,7 @@ class Curve:
     @classmethod
     def fit(cls, channel: int, survey: NDArray[np.float64]) -> "Curve":
         """Most of the way to an equalised histogram, so that soft tissue counts beside bone, or beside a hot spot."""
+        survey = np.sort(survey)  # which makes all that follows faster
         background = np.median(survey)  # if most pixels share a value, this is it
         knots = np.quantile(survey[survey != background], np.linspace(0.002, 0.998, 33), method="nearest")
         knots = _without_markers(np.unique(np.append(knots, background)))

@@ -1,8 +1,7 @@
 """Stacks of batches of paired samples, and the search for neighbours within each batch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +15,7 @@ _MOST_RANKS = 16  # that the kernel keeps in registers
 _MOST_SAMPLES = 8192  # beyond this a sample's number would take too many of its distance's bits
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Batches:
     """Variables that are observed together, in many batches. Its length is the number of variables."""
 
@@ -28,6 +27,14 @@ class Batches:
     """(batch, sample): which samples count."""
     labels: NDArray | None = None
     """(batch, sample): each sample's region, for a measure that has regions."""
+    counts: NDArray[np.int64] = field(init=False)
+    """Of each batch's used samples."""
+    counts_for_formulas: NDArray[np.int64] = field(init=False)
+    """The same, but 2 for an empty batch, so that its formulas stay finite."""
+
+    def __post_init__(self) -> None:
+        self.counts = self.used.sum(axis=1)
+        self.counts_for_formulas = np.maximum(self.counts, 2)
 
     @classmethod
     def of(cls, variables: Sequence[NDArray[np.floating]], labels: NDArray | None = None) -> "Batches":
@@ -39,18 +46,13 @@ class Batches:
     def __len__(self) -> int:
         return len(self.variables)
 
-    @cached_property
-    def counts(self) -> NDArray[np.int64]:
-        """Of each batch's used samples."""
-        return self.used.sum(axis=1)
-
     def only(self, wanted: NDArray[np.bool_]) -> "Batches":
         """With no samples used but these."""
         return replace(self, used=self.used & wanted)
 
     def with_at_least(self, fewest: int) -> "Batches":
         """With no samples used of any batch that has fewer."""
-        return self if self.counts.min() >= fewest else self.only((self.counts >= fewest)[:, None])
+        return self if min(self.counts.tolist()) >= fewest else self.only((self.counts >= fewest)[:, None])
 
     def points(self, batch: int, numbers: range) -> NDArray[np.floating]:
         """One batch's used samples, in the joint space of some variables."""

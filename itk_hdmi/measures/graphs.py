@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -34,10 +35,10 @@ class Graph:
     ) -> None:
         self.numbers, self.ends, self.starts = numbers, ends, starts
         self.used = batches.used if used is None else used
-        self.counts = np.maximum(batches.counts, 2)
-        """Of each batch's samples. An empty batch gets 2, so that its formulas stay finite."""
+        self.counts = batches.counts_for_formulas
         self.dimension = sum(batches.widths[numbers.start : numbers.stop])
-        self.squared, self.log_lengths = np.empty((2, *ends.shape), batches.variables[0].dtype)
+        self.squared = np.empty(ends.shape, batches.variables[0].dtype)
+        self.log_lengths = np.empty_like(self.squared)
 
 
 def measured(batches: Batches, graphs: list[Graph], accuracy: float) -> list[Graph]:
@@ -88,8 +89,21 @@ class Score:
 def entropy_sum(graphs: Sequence[Graph], weights: Sequence[float], alpha: float = 1) -> Score:
     """`formulas.entropy_sum` over k-nearest-neighbour graphs of the same samples, at every rank up to k."""
     counts, k = graphs[0].counts[:, None, None], graphs[0].ends.shape[-1]
-    share, others = 1 / (counts * k) if alpha == 1 else 1, counts - 1.0
-    logs = [share * g.log_length_sums[:, None, None] if alpha == 1 else g.log_lengths.astype(float) for g in graphs]
-    volumes = [formulas.log_volumes(log, graph.dimension, others) for graph, log in zip(graphs, logs, strict=True)]
-    value, slopes = formulas.entropy_sum(volumes, weights, np.arange(1, k + 1), alpha, graphs[0].used[..., None])
-    return Score(value, [(graph, graph.dimension * part * share) for graph, part in zip(graphs, slopes, strict=True)])
+    ranks, dimensions = np.arange(1, k + 1), [graph.dimension for graph in graphs]
+    if alpha != 1:
+        volumes = [formulas.log_volumes(g.log_lengths.astype(float), g.dimension, counts - 1) for g in graphs]
+        value, slopes = formulas.entropy_sum(volumes, weights, ranks, alpha, graphs[0].used[..., None])
+        return Score(value, [(graph, graph.dimension * part) for graph, part in zip(graphs, slopes, strict=True)])
+
+    # Shannon's is linear in the log lengths, so it needs only their sums.
+    factors, share = [weight * d for weight, d in zip(weights, dimensions, strict=True)], 1 / (counts * k)
+    constants = [_shannon_constant(tuple(dimensions), tuple(weights), count, k) for count in counts.ravel().tolist()]
+    value = np.dot(factors, [graph.log_length_sums for graph in graphs]) * share.ravel() + constants
+    return Score(value, [(graph, factor * share) for graph, factor in zip(graphs, factors, strict=True)])
+
+
+@lru_cache(4096)
+def _shannon_constant(dimensions: tuple[int, ...], weights: tuple[float, ...], count: int, k: int) -> float:
+    """The sum of entropies if every edge had length 1."""
+    volumes = [formulas.log_volumes(np.zeros((1, k)), dimension, count - 1) for dimension in dimensions]
+    return float(formulas.entropy_sum(volumes, weights, np.arange(1, k + 1))[0])

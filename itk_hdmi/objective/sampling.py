@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import presets
+from .._native.rows import take
 from ..features import View
 from ..features.reading import padded
 from ..geometry.transforms import Points
@@ -43,8 +44,9 @@ class Pool:
         return len(self.rows)
 
     def take(self, rows: Rows) -> Samples:
-        vectors, labels = (None if own is None else own.take(rows, axis=0) for own in (self.fixed_vectors, self.labels))
-        return Samples(self.points.take(rows, axis=0), vectors, labels, rows >= 0)
+        vectors = None if self.fixed_vectors is None else take(team(), self.fixed_vectors, rows)
+        labels = None if self.labels is None else self.labels[rows]
+        return Samples(take(team(), self.points, rows), vectors, labels, rows >= 0)
 
     def split(self, batch_size: int | None, most: int | None = None) -> Rows:
         """All rows, or at `most` so many, in batches of about that size."""
@@ -63,9 +65,11 @@ class Pool:
 
 
 def _in_batches(rows: NDArray[np.int64], count: int) -> Rows:
-    dealt = np.full((padded(-(-len(rows) // count)), count), -1)
-    dealt.ravel()[: len(rows)] = rows
-    return np.ascontiguousarray(dealt.T)
+    size, extra = divmod(len(rows), count)
+    dealt = np.full((count, padded(size + (extra > 0))), -1)
+    dealt[:, :size] = rows[extra:].reshape(count, size)
+    dealt[:extra, size : size + 1] = rows[:extra, None]
+    return dealt
 
 
 def draw_points(

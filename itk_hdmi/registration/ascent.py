@@ -47,7 +47,8 @@ def ascend(
     position, average = start.copy(), start.copy()
     adam = Adam(position.reshape(-1), average.reshape(-1), presets.MOMENTUM, presets.MEMORY)
     batches = pool.deal(schedule.batches, int(schedule.batch_size * oversampling), rng)
-    path: list[NDArray[np.float64]] = []  # kept only where a tolerance needs it, since a spline's would fill the memory
+    # The path is kept only where a tolerance needs it, since a spline's would fill the memory.
+    path = np.zeros((schedule.most_steps if schedule.tolerance else 0, *start.shape))
     values, used = [], []
     reason = "reached the step limit" if schedule.tolerance else "finished its schedule"
     for count, rows in zip(range(1, schedule.most_steps + 1), batches, strict=False):
@@ -59,18 +60,18 @@ def ascend(
         gradient, penalty = model.update(transforms, evaluation.forces)
         values.append(evaluation.values - penalty)
         used.append(evaluation.used)
-        if not evaluation.used.any():
+        if not any(evaluation.used):
             break
         size = voxel_size * schedule.step * schedule.decay ** (count / schedule.most_steps)
         adam.step(team(), gradient.ravel(), size, 1 / max(1, count - 2 * schedule.most_steps // 3))
         if schedule.tolerance:
-            path.append(position.copy())
+            path[count - 1] = position
             is_due = count % _BLOCKS == 0 and count >= schedule.fewest_steps
-            if is_due and _standard_error(np.array(path[count // 3 :])) < schedule.tolerance * voxel_size:
+            if is_due and _standard_error(path[count // 3 : count]) < schedule.tolerance * voxel_size:
                 reason = "converged"
                 break
 
-    end, overlapped = np.mean(path[len(path) // 3 :], axis=0) if path else average, np.logical_and.accumulate(used).T
+    end, overlapped = path[count // 3 : count].mean(axis=0) if len(path) else average, np.logical_and.accumulate(used).T
     end[~overlapped[:, -1]] = start[~overlapped[:, -1]]
     return model.at(end), [
         Stage(model.name, voxel_size, own[kept].tolist(), reason if kept[-1] else "lost the overlap")
@@ -80,5 +81,7 @@ def ascend(
 
 def _standard_error(path: NDArray[np.float64]) -> float:
     """Of the mean position (of a typical member, in a group), from blocks, since successive steps are correlated."""
-    means = np.array([block.mean(axis=0) for block in np.array_split(path, _BLOCKS)])
-    return float(np.sqrt(means.var(axis=0, ddof=1).sum(axis=-1).mean() / _BLOCKS))
+    bounds = np.arange(_BLOCKS + 1) * len(path) // _BLOCKS
+    means = np.add.reduceat(path.reshape(len(path), -1), bounds[:-1]) / (bounds[1:] - bounds[:-1])[:, None]
+    deviations = (means - means.sum(axis=0) / _BLOCKS).ravel()
+    return float(np.sqrt(deviations @ deviations * path.shape[-1] / deviations.size / (_BLOCKS - 1)))

@@ -16,6 +16,7 @@ from .models import LinearModel
 from .motions import Motions
 from .plan import Candidate, Plan
 
+_POINTS_FOR_SCALES = 1000
 _SAMPLES_AT_A_TIME = 8192  # so that their values stay in the cache from one stage to the next
 
 
@@ -42,7 +43,7 @@ class Level:
             oversampling = float(np.clip(fixed / moving, 1, presets.MOST_OVERSAMPLING))
             pool = objective.draw(int(min(count, presets.POOL) * oversampling), plan.rng)
             objective.require_samples(pool)
-        points = pool.points[pool.rows[: presets.POOL]]
+        points = pool.points[pool.rows[:_POINTS_FOR_SCALES]]
         return cls(plan, objective, pool, Motions(kind, points, objective.views[0].axes, plan.held), oversampling)
 
     @property

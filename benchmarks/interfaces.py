@@ -52,7 +52,8 @@ def in_simpleitk(images: list[hdmi.Image], kind: str, is_ours: bool) -> None:
         method.SetMetricSamplingPercentagePerLevel(shares_of(fixed), 1)
     method.SetInitialTransform(start_of(kind, fixed))
     method.SetOptimizerAsRegularStepGradientDescent(1.0, 1e-9, STEPS, 0.8, 1e-12, method.Once, 1.0)
-    method.SetOptimizerScalesFromPhysicalShift()
+    if kind != "bspline":  # for which ITK's estimate would take many times as long as either metric
+        method.SetOptimizerScalesFromPhysicalShift()
     method.SetShrinkFactorsPerLevel(SHRINK)
     method.SetSmoothingSigmasPerLevel(SIGMAS)
     method.Execute(fixed, moving)
@@ -71,7 +72,7 @@ def in_itk(images: list[hdmi.Image], kind: str, is_ours: bool) -> None:
         MinimumStepLength=1e-9,
         RelaxationFactor=0.8,
         GradientMagnitudeTolerance=1e-12,
-        ScalesEstimator=scales,
+        ScalesEstimator=None if kind == "bspline" else scales,
         MaximumStepSizeInPhysicalUnits=1.0,
     )
     method = itk.ImageRegistrationMethodv4[type(fixed), type(moving)].New(

@@ -33,11 +33,13 @@ def multiply_all(const double[:, :] matrix, const double[:, :, ::1] others):
             x, y, z = matrix[row, 0], matrix[row, 1], matrix[row, 2] if d == 3 else 0
             for column in range(others.shape[2]):
                 for n in range(others.shape[0]):
-                    view[n, row, column] = x * others[n, 0, column] + y * others[n, 1, column] + z * others[n, d - 1, column]
+                    view[n, row, column] = (x * others[n, 0, column] + y * others[n, 1, column]
+                                            + z * others[n, d - 1, column])
     return products
 
 
-def gradient(Py_ssize_t count, const double[:, ::1] points, const double[:, ::1] forces, const double[:, :, ::1] moments):
+def gradient(Py_ssize_t count, const double[:, ::1] points, const double[:, ::1] forces,
+             const double[:, :, ::1] moments):
     """With respect to the top rows of each of `count` matrices. `moments` may be None."""
     cdef int d = points.shape[1], row
     entries = np.empty((count, d, d + 1))

@@ -1,4 +1,4 @@
-// Functions that can stand in a C++ virtual table. itk_hdmi/itk_metric/hook.py puts them there, and explains why.
+// Functions that can stand in a C++ virtual table. interfaces/itk_metric/hook.py puts them there, and explains why.
 #pragma once
 
 #include <Python.h>

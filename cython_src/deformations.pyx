@@ -76,7 +76,8 @@ cdef class Mesh:
         return True
 
     cdef inline Py_ssize_t row(self, const Support* support, int y, int z) noexcept nogil:
-        return (((support.first[2] + z) * self.size[1] + support.first[1] + y) * self.size[0] + support.first[0]) * self.dimension
+        cdef Py_ssize_t line = (support.first[2] + z) * self.size[1] + support.first[1] + y
+        return (line * self.size[0] + support.first[0]) * self.dimension
 
     cdef void evaluate(self, const double* point, double* mapped, double* jacobian) noexcept nogil:
         """The Jacobian is 3 by 3 in 2D too, and may be NULL."""
@@ -116,7 +117,8 @@ cdef class Mesh:
     def map(self, tuple team, points, bint with_jacobians):
         """The mapped points, and their Jacobians or None."""
         cdef Mapping job = Mapping()
-        mapped, jacobians = np.empty(points.shape), np.empty((*points.shape, self.dimension)) if with_jacobians else None
+        mapped = np.empty(points.shape)
+        jacobians = np.empty((*points.shape, self.dimension)) if with_jacobians else None
         job.mesh, job.points, job.mapped, job.jacobians = self, points, mapped, jacobians
         job.run(team, tasks_for(len(points), POINTS_PER_TASK))
         return mapped, jacobians
@@ -129,7 +131,7 @@ cdef class Mesh:
         job.run(team, job.bounds.size() - 1)
 
     def survey(self, tuple team, shape, const double[:, ::1] index_to_physical, double tolerance=0):
-        """On a grid of this shape (z, y, x): the Jacobian's determinant, or with a `tolerance` the inverse displacement."""
+        """On a grid (z, y, x): the Jacobian's determinant, or with a `tolerance` the inverse displacement."""
         cdef Survey job = Survey()
         results = np.empty((*shape, self.dimension if tolerance else 1), np.float32)
         job.mesh, job.to_physical, job.tolerance, job.results = self, index_to_physical, tolerance, results
@@ -194,7 +196,9 @@ cdef class Spreading(Job):
         cdef bint has_moments = self.moments is not None
         for point in range(self.points.shape[0]):
             index = self.mesh.index(&self.points[point, 0], d - 1)
-            if not (first - reach < index < stop - 1 + reach and self.mesh.find_support(&self.points[point, 0], &support)):
+            if not first - reach < index < stop - 1 + reach:
+                continue
+            if not self.mesh.find_support(&self.points[point, 0], &support):
                 continue
             width = support.taps[0] * d
             for component in range(d):
@@ -203,7 +207,8 @@ cdef class Spreading(Job):
                     for column in range(d * has_moments):
                         moment[axis] += self.moments[point, component, column] * self.mesh.to_index[axis][column]
                 for x in range(support.taps[0]):
-                    line[x * d + component] = support.weights[0][x] * self.forces[point, component] + support.rates[0][x] * moment[0]
+                    line[x * d + component] = (support.weights[0][x] * self.forces[point, component]
+                                               + support.rates[0][x] * moment[0])
                     line_y[x * d + component] = support.weights[0][x] * moment[1]
                     line_z[x * d + component] = support.weights[0][x] * moment[2]
             for z in range(support.taps[2]):
@@ -233,8 +238,8 @@ cdef class Survey(Job):
         cdef double[9] jacobian
         for x in range(self.results.shape[2]):
             for axis in range(d):
-                target[axis] = (self.to_physical[axis, d] + self.to_physical[axis, 0] * x + self.to_physical[axis, 1] * y
-                                + self.to_physical[axis, d - 1] * z)
+                target[axis] = (self.to_physical[axis, d] + self.to_physical[axis, 0] * x
+                                + self.to_physical[axis, 1] * y + self.to_physical[axis, d - 1] * z)
             if not self.tolerance:
                 self.mesh.evaluate(target, mapped, jacobian)
                 self.results[z, y, x, 0] = determinant(jacobian)

@@ -21,7 +21,7 @@
 namespace hdmi::portable {
 #include "lanes.hpp"
 #include HDMI_LOOPS
-}
+}  // namespace hdmi::portable
 #undef HDMI_BYTES
 
 #ifdef HDMI_X86
@@ -30,7 +30,7 @@ HDMI_BEGIN_TARGET("avx2")
 namespace hdmi::avx2 {
 #include "lanes.hpp"
 #include HDMI_LOOPS
-}
+}  // namespace hdmi::avx2
 HDMI_END_TARGET
 #undef HDMI_BYTES
 
@@ -39,12 +39,14 @@ HDMI_BEGIN_TARGET("avx512f,avx512dq,avx512bw,avx512vl,avx512vnni")
 namespace hdmi::avx512 {
 #include "lanes.hpp"
 #include HDMI_LOOPS
-}
+}  // namespace hdmi::avx512
 HDMI_END_TARGET
 #undef HDMI_BYTES
 
-#define HDMI_RUN(team, kernel) \
-    (team.instruction_set == AVX512_VNNI ? avx512::kernel : team.instruction_set >= AVX2 ? avx2::kernel : portable::kernel)
+#define HDMI_RUN(team, kernel)                            \
+    (team.instruction_set == AVX512_VNNI ? avx512::kernel \
+     : team.instruction_set >= AVX2      ? avx2::kernel   \
+                                         : portable::kernel)
 #else
 #define HDMI_RUN(team, kernel) portable::kernel
 #endif

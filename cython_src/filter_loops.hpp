@@ -10,9 +10,8 @@ template <Reading As> inline float read_as(float value) {
 }
 
 // One output of an axis whose neighbours are whole rows, `stride` apart.
-template <Reading As>
-inline void sum_rows(const Taps& axis, int output, const float* rows, int first_row, std::ptrdiff_t stride,
-                     std::ptrdiff_t length, float* __restrict sums) {
+template <Reading As> inline void sum_rows(const Taps& axis, int output, const float* rows, int first_row,
+                                           std::ptrdiff_t stride, std::ptrdiff_t length, float* __restrict sums) {
     for (int tap = 0; tap < axis.count; ++tap) {
         const float* __restrict row = rows + (clamped(axis.first[output] + tap, axis) - first_row) * stride;
         const float weight = axis.weights[std::ptrdiff_t(output) * axis.count + tap];
@@ -28,7 +27,8 @@ struct Across {
     int period = 1, step = 1;
 
     explicit Across(const Taps& axis) {
-        while (period < axis.outputs && !std::equal(axis.weights, axis.weights + axis.count, axis.weights + period * axis.count))
+        while (period < axis.outputs &&
+               !std::equal(axis.weights, axis.weights + axis.count, axis.weights + period * axis.count))
             ++period;
         step = period < axis.outputs ? axis.first[period] - axis.first[0] : 1;
     }
@@ -49,7 +49,8 @@ struct Across {
     }
 };
 
-template <Reading As> inline void filter_rows(const Filter& given, const Across& across, int slice, int first, int stop, float* results) {
+template <Reading As>
+inline void filter_rows(const Filter& given, const Across& across, int slice, int first, int stop, float* results) {
     const Taps &z = given.axes[0], &y = given.axes[1], &x = given.axes[2];
     const std::ptrdiff_t length = std::ptrdiff_t(x.size) * given.channels;
     const int top = clamped(y.first[first], y), bottom = clamped(y.first[stop - 1] + y.count - 1, y);
@@ -88,12 +89,15 @@ template <class T> void filter(const Team& team, const Filter& given, T* target)
             filter_rows<PRESENCE>(given, across, slice, first, stop, weights);
             for (std::ptrdiff_t n = 0; n < size; ++n) sums[n] /= weights[n];
         }
-        const auto centre = [](const Taps& axis, int output) -> std::ptrdiff_t { return clamped(axis.first[output] + axis.count / 2, axis); };
+        const auto centre = [](const Taps& axis, int output) -> std::ptrdiff_t {
+            return clamped(axis.first[output] + axis.count / 2, axis);
+        };
         for (int row = first; given.gaps == KEEP_GAPS && row < stop; ++row) {
             const float* source = given.source + (centre(z, slice) * y.size + centre(y, row)) * x.size * given.channels;
             for (int column = 0; column < x.outputs; ++column)
                 if (const float value = source[centre(x, column) * given.channels]; value != value)
-                    std::fill_n(sums + (row - first) * length + std::ptrdiff_t(column) * given.channels, given.channels, value);
+                    std::fill_n(sums + (row - first) * length + std::ptrdiff_t(column) * given.channels, given.channels,
+                                value);
         }
         if (sizeof(T) != 4) std::copy_n(sums, size, out);
     });

@@ -26,8 +26,8 @@ NO_GAPS, KEEP_GAPS, FILL_GAPS = range(3)
 def separable(tuple given, const float[:, :, :, ::1] source, tables, int gaps, floating[:, :, :, ::1] target):
     """Filter an image (z, y, x, channel). Each axis has a table: every output's first source, and its weights.
 
-    The ends are repeated. Along x, the table must repeat with some period. With KEEP_GAPS or FILL_GAPS, NaN takes no part
-    in a sum, and with the first, an output whose middle source is NaN stays so.
+    The ends are repeated. Along x, the table must repeat with some period. With KEEP_GAPS or FILL_GAPS, NaN takes no
+    part in a sum, and with the first, an output whose middle source is NaN stays so.
     """
     cdef Team team = team_of(given)
     cdef Filter job
@@ -47,7 +47,7 @@ ctypedef fused small:
 
 
 def look_up(const floating[:] values, double lowest, double highest, const float[::1] table, float[:] result):
-    """Apply the piecewise linear function that `table` samples evenly from `lowest` to `highest`, and is flat beyond."""
+    """Apply the piecewise linear function that `table` samples from `lowest` to `highest`, and is flat beyond."""
     cdef Py_ssize_t index, cell
     cdef double position, last = table.shape[0] - 1.000001, scale = (table.shape[0] - 1) / (highest - lowest)
     with nogil:

@@ -6,8 +6,10 @@
 inline void halved_logarithms(const float* values, int count, float* results) {
     for (int n = 0; n < count; ++n) {
         const std::int32_t bits = same_bits<std::int32_t>(values[n]), exponent = (bits - 0x3f3504f3) >> 23;
-        const float near_one = same_bits<float>(bits - exponent * (1 << 23)), z = (near_one - 1) / (near_one + 1), zz = z * z;
-        results[n] = float(exponent) * 0.34657359f + z * (1 + zz * (1 / 3.f + zz * (1 / 5.f + zz * (1 / 7.f + zz / 9))));
+        const float near_one = same_bits<float>(bits - exponent * (1 << 23)), z = (near_one - 1) / (near_one + 1),
+                    zz = z * z;
+        results[n] =
+            float(exponent) * 0.34657359f + z * (1 + zz * (1 / 3.f + zz * (1 / 5.f + zz * (1 / 7.f + zz / 9))));
     }
 }
 
@@ -16,31 +18,38 @@ inline void halved_logarithms(const double* values, int count, double* results) 
 }
 
 // In one variable, for some rows. The usual strides are known when compiling, and others are passed as `Stride` 0.
-template <class T, int Stride> void add_lengths(Graph<T> graph, const T* rows, int any_stride, std::ptrdiff_t base, int first, int stop) {
+template <class T, int Stride>
+void add_lengths(Graph<T> graph, const T* rows, int any_stride, std::ptrdiff_t base, int first, int stop) {
     const std::ptrdiff_t stride = Stride ? Stride : any_stride;
     for (int row = first; row < stop; ++row) {
         if (!graph.used[base + row]) continue;
         const T* __restrict own = rows + (graph.starts ? graph.starts[base + row] : row) * stride;
         const std::int32_t* ends = graph.ends + (base + row) * graph.k;
         T* __restrict squared = graph.squared + (base + row) * graph.k;
-        for (int rank = 0; rank < graph.k; ++rank) squared[rank] += squared_distance(own, rows + ends[rank] * stride, stride);
+        for (int rank = 0; rank < graph.k; ++rank)
+            squared[rank] += squared_distance(own, rows + ends[rank] * stride, stride);
     }
 }
 
 // `totals` (graph, batch) gets the sum of the log lengths.
-template <class T> void measure(const Team& team, const Stack<T>& stack, const std::vector<Graph<T>>& graphs, double* totals) {
+template <class T>
+void measure(const Team& team, const Stack<T>& stack, const std::vector<Graph<T>>& graphs, double* totals) {
     const int parts = (stack.size + ROWS_PER_TASK - 1) / ROWS_PER_TASK, count = graphs.size();
     std::vector<double> sums(std::size_t(stack.batches) * parts * count);
     team.each(stack.batches * parts, [&](int task) {
-        const int batch = task / parts, first = task % parts * ROWS_PER_TASK, stop = std::min(first + ROWS_PER_TASK, stack.size);
+        const int batch = task / parts, first = task % parts * ROWS_PER_TASK,
+                  stop = std::min(first + ROWS_PER_TASK, stack.size);
         const std::ptrdiff_t base = std::ptrdiff_t(batch) * stack.size;
         for (int number = 0; number < count; ++number) {
             const Graph<T> graph = graphs[number];
             for (int row = first; row < stop; ++row)
-                std::fill_n(graph.squared + (base + row) * graph.k, graph.k, graph.used[base + row] ? graph.softening : T(1));
+                std::fill_n(graph.squared + (base + row) * graph.k, graph.k,
+                            graph.used[base + row] ? graph.softening : T(1));
             for (int variable = graph.first; variable < graph.stop; ++variable) {
                 const int stride = stack.strides[variable];
-                const auto add = stride == 16 ? add_lengths<T, 16> : stride == 32 ? add_lengths<T, 32> : add_lengths<T, 0>;
+                const auto add = stride == 16   ? add_lengths<T, 16>
+                                 : stride == 32 ? add_lengths<T, 32>
+                                                : add_lengths<T, 0>;
                 add(graph, stack.row(variable, batch, 0), stride, base, first, stop);
             }
             const int edges = (stop - first) * graph.k;
@@ -74,7 +83,8 @@ void pull(const Team& team, const Stack<T>& stack, const std::vector<Graph<T>>& 
                 const std::int32_t* ends = graph.ends + (base + row) * graph.k;
                 const double* slopes = graph.slopes + batch * graph.slope_strides[0] + row * graph.slope_strides[1];
                 for (int rank = 0; rank < graph.k; ++rank)
-                    factors[rank] = T(slopes[rank * graph.slope_strides[2]]) / graph.squared[(base + row) * graph.k + rank];
+                    factors[rank] =
+                        T(slopes[rank * graph.slope_strides[2]]) / graph.squared[(base + row) * graph.k + rank];
                 for (int part = 0; part < parts; ++part) {
                     const Wide<T> own = wide(rows + start)[part];
                     Wide<T> total{};

@@ -63,7 +63,7 @@ cdef int add_graph(vector[Graph[floating]]& graphs, given) except -1:
 
 
 def nearest(tuple given, variables, widths, const uint8_t[:, ::1] used, int k, bint in_each, bint in_all):
-    """The k nearest samples (space, batch, sample, k): in the joint space if `in_all`, then in each variable if `in_each`.
+    """The k nearest samples (space, batch, sample, k): jointly if `in_all`, then in each variable if `in_each`.
 
     k is at most 16. An unused sample gets zeros, and so does a batch of k or fewer.
     """
@@ -78,7 +78,7 @@ def nearest(tuple given, variables, widths, const uint8_t[:, ::1] used, int k, b
 
 
 def lengths(tuple given, variables, widths, graphs, softenings):
-    """Fill each graph's `squared` and `log_lengths`, with 1 and 0 where there is no edge. Gives the sums of the logs."""
+    """Fill each graph's `squared` and `log_lengths`, with 1 and 0 where there is no edge. Gives the logs' sums."""
     totals = np.zeros((len(graphs), len(variables[0])))
     if variables[0].itemsize == 4:
         measure_as[float](team_of(given), variables, widths, graphs, softenings, totals, 0)
@@ -123,6 +123,8 @@ cdef int pull_as(Team team, variables, widths, terms, int number, floating[:, :,
         add_graph[floating](graphs, graph)
         graphs.back().slopes = &slopes[0, 0, 0]
         for axis in range(3):
-            graphs.back().slope_strides[axis] = slopes.strides[axis] // <Py_ssize_t> sizeof(double) * (slopes.shape[axis] > 1)
+            if slopes.shape[axis] != 1 and slopes.shape[axis] != graph.ends.shape[axis]:
+                raise ValueError(f"A score's slopes do not fit its graph, whose shape is {graph.ends.shape}.")
+            graphs.back().slope_strides[axis] = slopes.strides[axis] // 8 if slopes.shape[axis] > 1 else 0
     with nogil:
         pull(team, stack, graphs, number, &result[0, 0, 0])

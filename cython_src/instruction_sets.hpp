@@ -32,7 +32,9 @@ inline int widest_instruction_set() {
 #ifdef HDMI_X86
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq"))
         return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
-                       __builtin_cpu_supports("avx512vnni") ? AVX512_VNNI : AVX512;
+                       __builtin_cpu_supports("avx512vnni")
+                   ? AVX512_VNNI
+                   : AVX512;
     if (__builtin_cpu_supports("avx2")) return AVX2;
 #endif
     return PORTABLE;

@@ -3,9 +3,13 @@
 constexpr int WIDTH = HDMI_BYTES / 4;
 
 #if HDMI_BYTES > 4
-template <class T, int Bytes> struct Sized { typedef T type __attribute__((vector_size(Bytes), aligned(2), may_alias)); };
+template <class T, int Bytes> struct Sized {
+    typedef T type __attribute__((vector_size(Bytes), aligned(2), may_alias));
+};
 #else
-template <class T, int Bytes> struct Sized { typedef T type; };
+template <class T, int Bytes> struct Sized {
+    typedef T type;
+};
 #endif
 using Floats = Sized<float, HDMI_BYTES>::type;
 using Ints = Sized<std::int32_t, HDMI_BYTES>::type;
@@ -21,7 +25,9 @@ inline void prefetch(const void*) {}
 
 inline Floats to_floats(Ints values) { return converted<Floats>(values); }
 inline Ints truncated(Floats values) { return converted<Ints>(values); }
-inline void store_shorts(std::int16_t* lanes, Ints values) { *reinterpret_cast<Shorts*>(lanes) = converted<Shorts>(values); }
+inline void store_shorts(std::int16_t* lanes, Ints values) {
+    *reinterpret_cast<Shorts*>(lanes) = converted<Shorts>(values);
+}
 
 inline Floats& at(float* lanes) { return *reinterpret_cast<Floats*>(lanes); }
 inline Ints& at(std::int32_t* lanes) { return *reinterpret_cast<Ints*>(lanes); }

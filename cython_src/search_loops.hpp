@@ -5,7 +5,7 @@
 // are replaced by the candidate's number. The k least keys are then kept by minima and maxima alone, with no branch.
 
 constexpr int ROWS_PER_TASK = 64;
-constexpr int GROUP = 8;                // candidates that are sorted and merged at once
+constexpr int GROUP = 8;                 // candidates that are sorted and merged at once
 constexpr float LONGEST_VECTOR = 15000;  // twice an entry then fits in 16 bits, and any squared distance in 31
 constexpr std::int32_t NO_KEY = std::numeric_limits<std::int32_t>::max();
 
@@ -35,7 +35,8 @@ struct Rounded {
             for (int n = 0; n < count; ++n)
                 squares[n] += squared_distance(stack.row(variable, batch, samples[n]), means[variable].data(), stride);
         }
-        const float scale = LONGEST_VECTOR / std::sqrt(std::max(*std::max_element(squares.begin(), squares.end()), 1e-30f));
+        const float scale =
+            LONGEST_VECTOR / std::sqrt(std::max(*std::max_element(squares.begin(), squares.end()), 1e-30f));
 
         variables.resize(kinds), norms.resize(std::size_t(kinds) * padded);
         for (int variable = 0; variable < kinds; ++variable) {
@@ -61,8 +62,8 @@ inline void order(Ints& low, Ints& high) {
 }
 
 // Merges a group of distances, to the candidates from `first` on, into a sorted list of K keys.
-template <int K>
-HDMI_INLINE void offer(std::int32_t* list, const Ints* distances, int first, std::int32_t number_bits, const Ints* barred) {
+template <int K> HDMI_INLINE void offer(std::int32_t* list, const Ints* distances, int first, std::int32_t number_bits,
+                                        const Ints* barred) {
     Ints keys[GROUP], best[K];
     HDMI_UNROLL
     for (int n = 0; n < GROUP; ++n) keys[n] = (same_bits<Ints>(to_floats(distances[n])) & ~number_bits) | (first + n);
@@ -76,7 +77,8 @@ HDMI_INLINE void offer(std::int32_t* list, const Ints* distances, int first, std
     HDMI_UNROLL
     for (int step = 0; step < 19; ++step) order(keys[SORT[step][0]], keys[SORT[step][1]]);
 
-    // The lesser of the list and the reversed keys are the K least, rising and then falling. Batcher's merge sorts them.
+    // The lesser of the list and the reversed keys are the K least, rising and then falling. Batcher's merge sorts
+    // them.
     HDMI_UNROLL
     for (int rank = 0; rank < K; ++rank) {
         best[rank] = at(list + rank * WIDTH);
@@ -93,9 +95,8 @@ HDMI_INLINE void offer(std::int32_t* list, const Ints* distances, int first, std
 }
 
 // For the queries from `first` on, fills a list (K, WIDTH) for each variable, and one more for the joint space.
-template <int K>
-void scan(const Stack<float>& stack, const Rounded& batch, int first, std::int32_t number_bits, bool in_each, bool in_all,
-          std::int32_t* lists) {
+template <int K> void scan(const Stack<float>& stack, const Rounded& batch, int first, std::int32_t number_bits,
+                           bool in_each, bool in_all, std::int32_t* lists) {
     const int kinds = stack.variables.size();
     int pairs_in_all = 0;
     for (const int width : stack.widths) pairs_in_all += (width + 1) / 2;
@@ -103,7 +104,8 @@ void scan(const Stack<float>& stack, const Rounded& batch, int first, std::int32
     for (int variable = 0; variable < kinds; ++variable)
         for (int entry = 0; entry < stack.widths[variable]; entry += 2)
             for (int lane = 0; lane < WIDTH; ++lane) {
-                const std::int16_t* pair = &batch.variables[variable][std::size_t(first + lane) * stack.strides[variable] + entry];
+                const std::int16_t* pair =
+                    &batch.variables[variable][std::size_t(first + lane) * stack.strides[variable] + entry];
                 const std::int16_t doubled[2] = {std::int16_t(-2 * pair[0]), std::int16_t(-2 * pair[1])};
                 std::memcpy(query++, doubled, 4);
             }
@@ -133,7 +135,8 @@ void scan(const Stack<float>& stack, const Rounded& batch, int first, std::int32
             }
             HDMI_UNROLL
             for (int n = 0; n < GROUP; ++n) joint[n] += distances[n];
-            if (in_each) offer<K>(lists + variable * K * WIDTH, distances, group, number_bits, has_bars ? bars : nullptr);
+            if (in_each)
+                offer<K>(lists + variable * K * WIDTH, distances, group, number_bits, has_bars ? bars : nullptr);
         }
         if (in_all) offer<K>(lists + kinds * K * WIDTH, joint, group, number_bits, has_bars ? bars : nullptr);
     }
@@ -147,10 +150,11 @@ inline bool are_close(std::int32_t key, std::int32_t next, std::int32_t number_b
 }
 
 // `ends` is (space, batch, sample, k), for the joint space if `in_all`, and then for each variable if `in_each`.
-inline void search(const Team& team, const Stack<float>& stack, const std::uint8_t* used, int k, bool in_each, bool in_all,
-                   std::int32_t* ends) {
+inline void search(const Team& team, const Stack<float>& stack, const std::uint8_t* used, int k, bool in_each,
+                   bool in_all, std::int32_t* ends) {
     std::vector<Rounded> batches(stack.batches);
-    team.each(stack.batches, [&](int batch) { batches[batch].fill(stack, batch, used + std::ptrdiff_t(batch) * stack.size); });
+    team.each(stack.batches,
+              [&](int batch) { batches[batch].fill(stack, batch, used + std::ptrdiff_t(batch) * stack.size); });
 
     const int kept = k <= 4 ? 5 : k <= 6 ? 7 : k <= 12 ? 12 : 16, kinds = stack.variables.size();
     const auto scan_queries = kept == 5 ? scan<5> : kept == 7 ? scan<7> : kept == 12 ? scan<12> : scan<16>;
@@ -167,12 +171,16 @@ inline void search(const Team& team, const Stack<float>& stack, const std::uint8
                 const std::int32_t* list = lists + (space < in_all ? kinds : space - in_all) * kept * WIDTH;
                 std::int32_t* rows = ends + (std::ptrdiff_t(space) * stack.batches + task / parts) * stack.size * k;
                 for (int lane = 0; lane < std::min(WIDTH, stop - first); ++lane) {
-                    const auto sample_at = [&](int rank) { return batch.samples[list[rank * WIDTH + lane] & number_bits]; };
+                    const auto sample_at = [&](int rank) {
+                        return batch.samples[std::min(list[rank * WIDTH + lane] & number_bits, batch.count - 1)];
+                    };
                     const int own = batch.samples[first + lane];
                     for (int rank = 0; rank < k; ++rank) rows[own * k + rank] = sample_at(rank);
-                    if (kept == k || !are_close(list[(k - 1) * WIDTH + lane], list[k * WIDTH + lane], number_bits)) continue;
+                    if (kept == k || !are_close(list[(k - 1) * WIDTH + lane], list[k * WIDTH + lane], number_bits))
+                        continue;
                     float lead = 0;
-                    for (int n = space < in_all ? 0 : space - in_all; n < (space < in_all ? kinds : space - in_all + 1); ++n) {
+                    for (int n = space < in_all ? 0 : space - in_all; n < (space < in_all ? kinds : space - in_all + 1);
+                         ++n) {
                         const auto row = [&](int sample) { return stack.row(n, task / parts, sample); };
                         lead += squared_distance(row(own), row(sample_at(k - 1)), stack.strides[n]) -
                                 squared_distance(row(own), row(sample_at(k)), stack.strides[n]);

@@ -43,16 +43,16 @@ template <int D> struct Located {
 
 // Linear interpolation of one block. It first finds every cell, then fetches their corners, and only then computes,
 // so that the cache misses overlap. `is_complete` ends as 1 in the lanes whose every value is there.
-template <int D>
-inline void read_block(const Volume& volume, const Places& places, std::ptrdiff_t block, float* values, float* slopes,
-                       std::int32_t* is_complete) {
+template <int D> inline void read_block(const Volume& volume, const Places& places, std::ptrdiff_t block, float* values,
+                                        float* slopes, std::int32_t* is_complete) {
     constexpr int CORNERS = 1 << D, POINTS = 32;  // at a time
     const Located<D> located(volume, places, block);
     alignas(64) std::int32_t cells[POINTS][LANES];
     alignas(64) float shares[POINTS][D][LANES], has_slope[POINTS][D][LANES], corners[POINTS][CORNERS][LANES];
     std::ptrdiff_t reach[CORNERS] = {};
     for (int corner = 0; corner < CORNERS; ++corner)
-        for (int axis = 0; axis < D; ++axis) reach[corner] += (corner >> axis & 1 && volume.size[axis] > 1) * volume.stride[axis];
+        for (int axis = 0; axis < D; ++axis)
+            reach[corner] += (corner >> axis & 1 && volume.size[axis] > 1) * volume.stride[axis];
     std::fill_n(is_complete, LANES, 1);
 
     for (int first = 0; first < places.points; first += POINTS) {
@@ -70,7 +70,8 @@ inline void read_block(const Volume& volume, const Places& places, std::ptrdiff_
                     below = to_floats(below) > place ? below - 1 : below;
                     const Ints whole = at(located.whole[axis] + lane), last = all(std::max(volume.size[axis] - 2, 0));
                     const Ints index = lesser(greater(whole + below, Ints{}), last);
-                    const Floats share = place + to_floats(whole - index), held = lesser(greater(share, Floats{}), all(1.f));
+                    const Floats share = place + to_floats(whole - index),
+                                 held = lesser(greater(share, Floats{}), all(1.f));
                     // The image reaches half a pixel past its outer centres, as in ITK, and is flat there.
                     is_inside = share >= -0.5f ? is_inside : Ints{};
                     is_inside = share < (volume.size[axis] > 1 ? 1.5f : 0.5f) ? is_inside : Ints{};
@@ -81,21 +82,24 @@ inline void read_block(const Volume& volume, const Places& places, std::ptrdiff_
                 at(cells[point] + lane) = cell, at(is_complete + lane) = is_inside;
             }
             for (int lane = 0; lane < LANES; ++lane)
-                for (int corner = 0; corner < CORNERS; corner += 2) prefetch(volume.pixels + cells[point][lane] + reach[corner]);
+                for (int corner = 0; corner < CORNERS; corner += 2)
+                    prefetch(volume.pixels + cells[point][lane] + reach[corner]);
         }
 
         for (int channel = 0; channel < volume.channels; ++channel) {
             for (int point = 0; point < count; ++point)
                 for (int lane = 0; lane < LANES; ++lane) {
                     const float* pixel = volume.pixels + channel + cells[point][lane];
-                    for (int corner = 0; corner < CORNERS; ++corner) corners[point][corner][lane] = pixel[reach[corner]];
+                    for (int corner = 0; corner < CORNERS; ++corner)
+                        corners[point][corner][lane] = pixel[reach[corner]];
                 }
             for (int point = 0; point < count; ++point) {
                 const std::ptrdiff_t entry = std::ptrdiff_t(first + point) * volume.channels + channel;
                 for (int lane = 0; lane < LANES; lane += WIDTH) {
                     // Each axis in turn halves the corners, and those of the slopes along the axes before it.
                     Floats levels[D + 1][CORNERS];
-                    for (int corner = 0; corner < CORNERS; ++corner) levels[0][corner] = at(corners[point][corner] + lane);
+                    for (int corner = 0; corner < CORNERS; ++corner)
+                        levels[0][corner] = at(corners[point][corner] + lane);
                     HDMI_UNROLL
                     for (int axis = 0; axis < D; ++axis)
                         for (int n = 0; n < CORNERS >> (axis + 1); ++n) {
@@ -122,8 +126,8 @@ inline void read(const Team& team, Volume volume, Places places, float* values, 
     const auto read_one = volume.dimension == 2 ? read_block<2> : read_block<3>;
     each_block(team, places.count, [&](std::ptrdiff_t block) {
         alignas(64) std::int32_t is_complete[LANES];
-        read_one(volume, places, block, values + block * size, slopes ? slopes + block * size * volume.dimension : nullptr,
-                 is_complete);
+        read_one(volume, places, block, values + block * size,
+                 slopes ? slopes + block * size * volume.dimension : nullptr, is_complete);
         for (int lane = 0; lane < std::min<std::ptrdiff_t>(LANES, places.count - block * LANES); ++lane)
             complete[block * LANES + lane] &= is_complete[lane];
     });
@@ -143,7 +147,8 @@ inline void contrast(const Team& team, Volume volume, Places places, float* stre
                 at(squares + lane) += change * change;
             }
         for (int lane = 0; lane < std::min<std::ptrdiff_t>(LANES, places.count - block * LANES); ++lane)
-            strengths[block * LANES + lane] = is_complete[lane] && squares[lane] > 1e-10f ? std::sqrt(squares[lane]) : 0;
+            strengths[block * LANES + lane] =
+                is_complete[lane] && squares[lane] > 1e-10f ? std::sqrt(squares[lane]) : 0;
     });
 }
 
@@ -167,7 +172,8 @@ inline void mean_products(const float* a, const float* b, int size, float* means
 
 inline void scale(const float* source, int size, const float* factors, float* target) {
     for (int entry = 0; entry < size * LANES; entry += LANES)
-        for (int lane = 0; lane < LANES; lane += WIDTH) at(target + entry + lane) = at(source + entry + lane) * at(factors + lane);
+        for (int lane = 0; lane < LANES; lane += WIDTH)
+            at(target + entry + lane) = at(source + entry + lane) * at(factors + lane);
 }
 
 // The variance is taken over all channels, so that their ratios survive. `gains` gets the factors that were applied.
@@ -177,14 +183,16 @@ inline const float* normalized(const Encoding& encoding, const float* values, fl
     if (encoding.removes_mean) remove_means(encoding, values, patches), values = patches;
     if (encoding.floor > 0) {
         mean_products(values, values, size, gains);
-        for (int lane = 0; lane < LANES; ++lane) gains[lane] = 1 / std::sqrt(gains[lane] + encoding.floor * encoding.floor);
+        for (int lane = 0; lane < LANES; ++lane)
+            gains[lane] = 1 / std::sqrt(gains[lane] + encoding.floor * encoding.floor);
         scale(values, size, gains, patches), values = patches;
     }
     return values;
 }
 
 // target[row] = sum of matrix[row * down + column * across] * source[column]
-inline void multiply(const float* matrix, int rows, int down, int columns, int across, const float* source, float* target) {
+inline void multiply(const float* matrix, int rows, int down, int columns, int across, const float* source,
+                     float* target) {
     std::fill_n(target, rows * LANES, 0.f);
     for (int column = 0; column < columns; ++column)
         for (int row = 0; row < rows; ++row)
@@ -236,9 +244,8 @@ inline void decode(const Team& team, Encoding encoding, const float* values, Col
     });
 }
 
-template <int D>
-inline void push_block(const Volume& volume, const Places& places, std::ptrdiff_t block, const float* gradient,
-                       const float* slopes, double* forces, double* moments) {
+template <int D> inline void push_block(const Volume& volume, const Places& places, std::ptrdiff_t block,
+                                        const float* gradient, const float* slopes, double* forces, double* moments) {
     alignas(64) float physical[D][D + 1][LANES];  // for each axis of the force: its moments, then itself
     for (int lane = 0; lane < LANES; lane += WIDTH) {
         Floats sums[D][D + 1] = {};
@@ -272,6 +279,7 @@ inline void push(const Team& team, Volume volume, Places places, const float* gr
     const std::ptrdiff_t size = std::ptrdiff_t(places.points) * volume.channels * LANES;
     const auto push_one = volume.dimension == 2 ? push_block<2> : push_block<3>;
     each_block(team, places.count, [&](std::ptrdiff_t block) {
-        push_one(volume, places, block, gradient + block * size, slopes + block * size * volume.dimension, forces, moments);
+        push_one(volume, places, block, gradient + block * size, slopes + block * size * volume.dimension, forces,
+                 moments);
     });
 }

@@ -53,13 +53,14 @@ cdef class Reader:
     cdef const float[:, :, :, ::1] pixels
     cdef const double[:, ::1] offsets
 
-    def __init__(self, const float[:, :, :, ::1] pixels, const double[:, ::1] physical_to_index, const double[:, ::1] offsets):
+    def __init__(self, const float[:, :, :, ::1] pixels, const double[:, ::1] physical_to_index,
+                 const double[:, ::1] offsets):
         cdef int axis, column, d = physical_to_index.shape[0] - 1
         self.pixels, self.offsets = pixels, offsets
         self.volume.pixels, self.volume.dimension, self.volume.channels = &pixels[0, 0, 0, 0], d, pixels.shape[3]
         for axis in range(d):
             self.volume.size[axis] = pixels.shape[2 - axis]
-            self.volume.stride[axis] = pixels.shape[3] if axis == 0 else self.volume.stride[axis - 1] * pixels.shape[3 - axis]
+            self.volume.stride[axis] = (self.volume.stride[axis - 1] if axis else 1) * pixels.shape[3 - axis]
             self.volume.to_index[axis][3] = physical_to_index[axis, d]
             for column in range(d):
                 self.volume.to_index[axis][column] = physical_to_index[axis, column]
@@ -112,12 +113,13 @@ cdef class Reader:
 
 
 cdef class Encoder:
-    """Takes out each channel's mean, divides by sqrt(variance + floor²) and applies a matrix, each only if asked to."""
+    """Takes out each channel's mean, divides by sqrt(variance + floor²) and applies a matrix, each if asked to."""
 
     cdef Encoding encoding
     cdef const float[:, ::1] matrix
 
-    def __init__(self, int points, int channels, bint removes_mean, float floor, const float[:, ::1] matrix, float gain):
+    def __init__(self, int points, int channels, bint removes_mean, float floor, const float[:, ::1] matrix,
+                 float gain):
         self.matrix = matrix
         self.encoding = Encoding(points, channels, points * channels, removes_mean, floor, gain, NULL)
         if matrix is not None:
@@ -131,7 +133,8 @@ cdef class Encoder:
         """Write the entries into the rows from column `first` on, and zeros after them."""
         cdef Team team = team_of(given)
         with nogil:
-            encode(team, self.encoding, &values[0, 0, 0], Columns(&vectors[0, 0], vectors.shape[0], vectors.shape[1], first))
+            encode(team, self.encoding, &values[0, 0, 0],
+                   Columns(&vectors[0, 0], vectors.shape[0], vectors.shape[1], first))
 
     def decode(self, tuple given, const float[:, :, ::1] values, float[:, ::1] gradient, int first):
         """From the gradient of those columns to that of the values."""

@@ -55,7 +55,7 @@ cdef inline void add_differences(const double* row, const double* other, double 
 
 
 cdef class Bending(Job):
-    """Applies the Laplacian with free ends, L, twice. The second differences are L c, less an axis' own term at its ends."""
+    """Applies the Laplacian with free ends twice, but leaves out each axis' own term at that axis' ends."""
 
     cdef const double[:, :, :, ::1] coefficients, source
     cdef double[:, :, :, ::1] target
@@ -85,8 +85,8 @@ cdef class Bending(Job):
                 product += own[n] * sums[n]
         self.products[z] = product
 
-    cdef inline void add_axis(self, int axis, Py_ssize_t position, Py_ssize_t stride, Py_ssize_t size, const double* row,
-                              const double* own, double* sums) noexcept nogil:
+    cdef inline void add_axis(self, int axis, Py_ssize_t position, Py_ssize_t stride, Py_ssize_t size,
+                              const double* row, const double* own, double* sums) noexcept nogil:
         cdef Py_ssize_t count = self.source.shape[axis], side, other
         cdef double weight = self.scale * self.weights[axis]
         for side in range(-1, 2, 2):
@@ -103,7 +103,8 @@ def bending(tuple team, coefficients, weights, double scale):
     A difference along two axes counts the product of their `weights`.
     """
     cdef Bending job = Bending()
-    laplacian, gradient, products = np.empty_like(coefficients), np.empty_like(coefficients), np.empty(len(coefficients))
+    laplacian, gradient = np.empty_like(coefficients), np.empty_like(coefficients)
+    products = np.empty(len(coefficients))
     job.coefficients, job.weights, job.products = coefficients, weights, products
     job.source, job.target, job.scale = coefficients, laplacian, 1
     job.run(team, len(coefficients))

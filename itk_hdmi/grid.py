@@ -1,6 +1,6 @@
 """The one class that knows axis order, spacing and direction."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
@@ -11,6 +11,7 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike, NDArray
 
 from ._native import affine
+from .parallel import map_ranges
 
 _RECORDED = ("size", "spacing", "origin", "direction")
 
@@ -157,6 +158,18 @@ class Grid:
     def points(self) -> NDArray[np.float64]:
         """Every pixel's centre, in the order of the flattened pixel array."""
         return self.to_physical(self.indices_at(np.arange(self.size.prod())))
+
+    def tabulate(self, function: Callable[[NDArray[np.float64]], NDArray], dtype: type, channels: int = 1) -> NDArray:
+        """Pixels (..., channel) from a function of many points, which gets a part of them at a time."""
+        values: NDArray = np.empty((self.size.prod(), channels), dtype)
+
+        def fill(first: int, stop: int) -> None:
+            values[first:stop] = function(self.to_physical(self.indices_at(np.arange(first, stop)))).reshape(
+                -1, channels
+            )
+
+        map_ranges(fill, len(values), 2**16)
+        return values.reshape(*self.shape, channels)
 
     def corners(self, share: float = 1.0) -> NDArray[np.float64]:
         """The corners of the central box that has this share of each side."""

@@ -65,6 +65,8 @@ def test_a_results_transform_maps_inverts_chains_and_saves(tmp_path):
     transform, points = hdmi.register(*images, "bspline", effort=0.2).transform, np.array([[3.0, 5], [-20, 11]])
     np.testing.assert_allclose(transform.map(points), from_sitk(truth).map(points), atol=0.5)
     np.testing.assert_allclose(transform.then(transform.inverse()).map(points), points, atol=0.01)
+    with pytest.raises(hdmi.InputError, match="shape"):
+        transform.map([[1, 2, 3]])
     transform.save(tmp_path / "a.h5")
     np.testing.assert_allclose(
         sitk.ReadTransform(tmp_path / "a.h5").TransformPoint(points[0]), transform.map(points)[0]

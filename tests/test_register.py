@@ -250,3 +250,16 @@ SCENE = texture((40, 44))
 def test_bad_input(images, options, message):
     with pytest.raises((hdmi.InputError, hdmi.RegistrationError), match=message):
         hdmi.register(*images, **options)
+
+
+def test_a_deformable_initial_transform_is_kept_in_the_result():
+    fixed, moving, truth = bent_heads(2)
+    shifted = sitk.Image(fixed)
+    shifted.SetOrigin(np.add(fixed.GetOrigin(), [2, -1]).tolist())
+    expected = sitk.CompositeTransform([truth, sitk.TranslationTransform(2, [-2, 1])])
+    for kind in ("rigid", "bspline"):
+        result = hdmi.register(shifted, moving, kind, initial=truth)
+        assert error(result.fixed_to_moving, expected) < 0.4
+    ours = sitk.GetArrayFromImage(result.jacobian_determinant())
+    theirs = sitk.GetArrayFromImage(sitk.DisplacementFieldJacobianDeterminant(result.displacement_field()))
+    assert np.median(np.abs(ours - theirs)) < 0.01

@@ -95,7 +95,7 @@ def test_the_levels_are_those_given(is_group):
 
 
 @pytest.mark.parametrize(
-    ("hold", "free"), [(["rx", "ry"], [2, 3, 4, 5]), (["rx", "ry", "tz"], [2, 3, 4]), (["tx", "ty", "tz"], [0, 1, 2])]
+    ("hold", "free"), [(["rx", "ry"], [2, 3, 4, 5]), (["rx", "ry", "tx"], [2, 4, 5]), (["tx", "ty", "tz"], [0, 1, 2])]
 )
 def test_held_parameters_stay_and_the_rest_are_found(hold, free):
     parameters = np.array([0.1, -0.15, 0.4, 6, -4, 3])

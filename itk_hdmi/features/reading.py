@@ -9,17 +9,16 @@ from numpy.typing import NDArray
 from .._native import stencils as kernels
 from .._native.rows import empty
 from ..errors import InputError
-from ..geometry.transforms import Forces, Points, Transform
+from ..geometry.transforms import Forces, Points, Transform, as_rows
+from ..neighbors.points import LANES
 from ..parallel import team
 from .base import Encoding, Stencil
-
-LANES = 16
-"""The kernels work on blocks of so many samples, and vectors are padded with zeros to a multiple of it."""
 
 Floats = NDArray[np.float32]
 
 
 def padded(count: int) -> int:
+    """Batches and vectors are filled up to a whole number of the kernels' blocks."""
     return -(-count // LANES) * LANES
 
 
@@ -44,10 +43,11 @@ class FeatureReader:
     ) -> Reading:
         """Around each point, through the transform. Clears `complete` where a stencil leaves the image or its mask."""
         vectors, ways_back = empty((len(points), padded(self.width)), np.float32), []
+        linearized: tuple[Points, NDArray[np.float64]] | None = None
         if transform is None:
             linearized = points, np.eye(points.shape[1])[None]
-        else:
-            linearized = transform.linearized(points) if transform.is_smooth else None  # type: ignore[assignment]
+        elif transform.is_smooth:
+            linearized = transform.linearized(points)
         for (sampler, encoder), column in zip(self._parts if len(points) else [], self._columns, strict=False):
             values, push = sampler.read(points, transform, linearized, complete, with_slopes)
             ways_back.append((encoder.encode(values, vectors, column), push))
@@ -58,8 +58,8 @@ class _Sampler:
     """Gives a stencil's values in blocks (block, offset * channel, lane), and the way back from their gradient."""
 
     def __init__(self, stencil: Stencil) -> None:
-        self._raster, self._offsets = stencil.raster, stencil.offsets
-        self._whole = stencil.raster.reader(stencil.offsets)
+        self._raster, self._offsets = stencil.raster, as_rows(stencil.offsets, stencil.raster.grid.dimension)
+        self._whole = stencil.raster.reader(self._offsets)
 
     def read(
         self, points: Points, transform: Any, linearized: Any, complete: NDArray[np.bool_], with_slopes: bool
@@ -76,7 +76,8 @@ class _Sampler:
         raster, dimension, channels = self._raster, centres.shape[1], self._raster.channels
         blocks = np.resize(centres, (padded(len(centres)) // LANES, 1, LANES, dimension))
         points = (blocks + self._offsets[:, None]).reshape(-1, dimension)
-        mapped, found = points if transform is None else transform.map(points), np.ones(len(points), bool)
+        mapped = points if transform is None else as_rows(transform.map(points), dimension).reshape(points.shape)
+        found = np.ones(len(points), bool)
         if raster.is_linear:
             reader = raster.reader(np.zeros((1, dimension)))
             values, slopes = reader.read(team(), mapped, np.eye(dimension)[None], found, with_slopes)

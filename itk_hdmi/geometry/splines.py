@@ -11,7 +11,7 @@ from .._native import deformations
 from ..filtering import enlarged
 from ..grid import Grid
 from ..parallel import team
-from .transforms import Forces, Points, Transform
+from .transforms import Forces, Points, Transform, as_rows
 
 _INVERSE_SAMPLES_PER_CELL = 12
 _MOST_INVERSE_SAMPLES = 6_500_000
@@ -34,27 +34,26 @@ class Spline(Transform):
         return self.order > 1
 
     def map(self, points: Points) -> Points:
-        return self._mesh().map(team(), points, False)[0]
+        return self._mesh().map(team(), as_rows(points, self.grid.dimension), False)[0]
 
     def jacobians(self, points: Points) -> NDArray[np.float64]:
         return self.linearized(points)[1]
 
     def linearized(self, points: Points) -> tuple[Points, NDArray[np.float64]]:
-        return self._mesh().map(team(), points, True)
+        return self._mesh().map(team(), as_rows(points, self.grid.dimension), True)
 
     def gradient(self, forces: Forces) -> NDArray[np.float64]:
-        return np.moveaxis(self.coefficient_gradient(forces), -1, 0).ravel()
+        return np.moveaxis(self._coefficient_gradient(forces), -1, 0).ravel()
 
-    def coefficient_gradient(self, forces: Forces) -> NDArray[np.float64]:
-        """`gradient`, shaped like the coefficients."""
+    def _coefficient_gradient(self, forces: Forces) -> NDArray[np.float64]:
         self.add_gradient(forces, gradient := np.zeros(self.coefficients.shape))
         return gradient
 
     def add_gradient(self, forces: Forces, total: NDArray[np.float64]) -> None:
+        """To an array that is shaped like the coefficients."""
         self._mesh().add_gradient(team(), *forces, total.reshape(-1, *total.shape[-3:]))
 
     def determinants_on(self, grid: Grid) -> NDArray[np.float32]:
-        """Of the Jacobian at each pixel of a grid."""
         return self._mesh().survey(team(), (1, *grid.shape)[-3:], grid.index_to_physical).reshape(grid.shape)
 
     def inverse(self) -> "Field":
@@ -96,7 +95,7 @@ class Field(Spline):
     _OVERHANG = 0.5
 
     def gradient(self, forces: Forces) -> NDArray[np.float64]:
-        return self.coefficient_gradient(forces).ravel()
+        return self._coefficient_gradient(forces).ravel()
 
     def to_sitk(self) -> sitk.Transform:
         return sitk.DisplacementFieldTransform(

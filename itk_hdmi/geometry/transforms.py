@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 import SimpleITK as sitk
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .._native import affine
 from ..errors import InputError
+from ..grid import Grid
 from .to_sitk import composite, sitk_of_matrix, write_transform
 
 Points = NDArray[np.float64]  # (n, dimension), contiguous
@@ -50,7 +51,7 @@ class Transform(ABC):
 
     def linearized(self, points: Points) -> tuple[Points, NDArray[np.float64]]:
         """The mapped points and the Jacobians. There may be fewer of those, each for an equal run of points."""
-        return self.map(points), self.jacobians(points)
+        return self.map(points), np.ascontiguousarray(self.jacobians(points), float)
 
     def determinants(self, points: Points) -> NDArray[np.float64]:
         """Of the Jacobians."""
@@ -58,6 +59,10 @@ class Transform(ABC):
         if len(rows) == 2:
             return rows[0, :, 0] * rows[1, :, 1] - rows[0, :, 1] * rows[1, :, 0]
         return np.einsum("ni,ni->n", rows[0], np.cross(rows[1], rows[2]))
+
+    def determinants_on(self, grid: Grid) -> NDArray[np.float32]:
+        """At each pixel of a grid."""
+        return grid.tabulate(self.determinants, np.float32)[..., 0]
 
     def pull_back(self, points: Points, forces: Forces) -> Forces:
         """Forces on where it takes `points`, as forces on those points."""
@@ -102,13 +107,16 @@ class Affine(Transform):
         return self.matrix if self.matrix.ndim == 3 else self.matrix[None]
 
     def map(self, points: Points) -> Points:
-        return affine.map_points(self.stack, points)
+        return affine.map_points(self.stack, as_rows(points, self.matrix.shape[-1] - 1))
 
     def jacobians(self, points: Points) -> NDArray[np.float64]:
         return np.repeat(self.stack[:, :-1, :-1], len(points) // len(self.stack), axis=0)
 
     def linearized(self, points: Points) -> tuple[Points, NDArray[np.float64]]:
         return self.map(points), np.ascontiguousarray(self.stack[:, :-1, :-1])
+
+    def determinants_on(self, grid: Grid) -> NDArray[np.float32]:
+        return np.full(grid.shape, np.linalg.det(self.matrix), np.float32)
 
     def gradient(self, forces: Forces) -> NDArray[np.float64]:
         entries = affine.gradient(len(self.stack), *forces)
@@ -171,6 +179,14 @@ class Chain(Transform):
             points, jacobians = stage.map(points), stage.carry(jacobians)
         return points, jacobians
 
+    def determinants_on(self, grid: Grid) -> NDArray[np.float32]:
+        matrices = [stage.matrix for stage in self.stages[1:] if isinstance(stage, Affine)]
+        if len(matrices) < len(self.stages) - 1:
+            return super().determinants_on(grid)
+        determinants = self.stages[0].determinants_on(grid)
+        determinants *= np.prod([np.linalg.det(matrix) for matrix in matrices])
+        return determinants
+
     def pull_back(self, points: Points, forces: Forces) -> Forces:
         inputs = self._inputs(points)
         for stage, own in zip(self.stages[::-1], inputs[::-1], strict=True):
@@ -199,6 +215,14 @@ class Chain(Transform):
         for stage in self.stages[:-1]:
             inputs.append(stage.map(inputs[-1]))
         return inputs
+
+
+def as_rows(points: ArrayLike, dimension: int) -> Points:
+    """In the form that the kernels take. They check no bounds."""
+    rows = np.ascontiguousarray(points, float)
+    if rows.shape[1:] != (dimension,):
+        raise InputError(f"Points must have shape (n, {dimension}), one a row, not {rows.shape}.")
+    return rows
 
 
 def flattened(transform: Transform) -> Transform:

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from .._native import graphs
 from ..neighbors import all_nearest
+from ..neighbors.points import LANES
 from ..parallel import team
 
-_LANES = 16
 _MOST_RANKS = 16  # that the kernel keeps in registers
 _MOST_SAMPLES = 8192  # beyond this a sample's number would take too many of its distance's bits
 
@@ -39,7 +39,7 @@ class Batches:
     @classmethod
     def of(cls, variables: Sequence[NDArray[np.floating]], labels: NDArray | None = None) -> "Batches":
         """One batch, from (n, d) arrays."""
-        stacks = [np.pad(rows, [(0, 0), (0, -rows.shape[1] % _LANES)])[None] for rows in variables]
+        stacks = [np.pad(rows, [(0, 0), (0, -rows.shape[1] % LANES)])[None] for rows in variables]
         used = np.ones(stacks[0].shape[:2], bool)
         return cls(stacks, [rows.shape[1] for rows in variables], used, None if labels is None else labels[None])
 

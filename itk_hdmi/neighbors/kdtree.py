@@ -10,7 +10,7 @@ from .. import parallel
 from .._native import tree_build, tree_search
 from ..errors import InputError, require_count
 from ..parallel import map_ranges, map_threads, using_threads
-from .points import PACKET, Neighbors, as_points, empty_lists, is_chebyshev, queries_per_task
+from .points import LANES, Neighbors, as_points, empty_lists, is_chebyshev, queries_per_task
 from .repeats import Repeats
 from .spanning_tree import SpanningTree, boruvka
 
@@ -106,7 +106,7 @@ class KDTree:
         with using_threads(self.threads):
             finders: list[Any] = [Repeats, self._strays]
             repeats, leaving = map_threads(lambda find: find(points), finders)
-            if not 0.8 < repeats.distinct / (PACKET * self._nodes["leaves"][0]) < 1.25:
+            if not 0.8 < repeats.distinct / (LANES * self._nodes["leaves"][0]) < 1.25:
                 return self._build(points, repeats)  # the leaves would be too empty or too full
 
             arriving = self._rows[leaving]
@@ -135,7 +135,7 @@ class KDTree:
     def _build(self, points: NDArray, repeats: Repeats) -> None:
         self._repeats, self._rows = repeats, repeats.first_rows()
         self._gather(points)
-        self._nodes = np.empty(2 * -(-repeats.distinct // PACKET) - 1, _NODE)
+        self._nodes = np.empty(2 * -(-repeats.distinct // LANES) - 1, _NODE)
         self._boxes = np.empty((len(self._nodes), 2, self.shape[1]), self.dtype)
         tree_build.lay_out(self._nodes, repeats.distinct)
         self._split(np.zeros(1, np.int32))
@@ -215,8 +215,8 @@ class KDTree:
     def share_visited(self, k: int = 1) -> float:
         """The work of an exact `all_nearest` as a share of brute force's, counted on a few evenly spread leaves."""
         stored = len(self._rows)
-        starts = np.linspace(0, (stored - 1) // PACKET, 10).astype(np.int32)[1:-1] * PACKET
-        positions = np.minimum(starts[:, None] + np.arange(PACKET, dtype=np.int32), stored - 1).ravel()
+        starts = np.linspace(0, (stored - 1) // LANES, 10).astype(np.int32)[1:-1] * LANES
+        positions = np.minimum(starts[:, None] + np.arange(LANES, dtype=np.int32), stored - 1).ravel()
         lists = empty_lists(len(positions), k, self.shape[0] - 1, self.dtype)
         search = self._searcher(
             self._columns.T[positions], positions, np.arange(len(positions), dtype=np.int32), *lists, 0

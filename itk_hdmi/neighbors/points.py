@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError, require_count
 
-PACKET = 16  # queries that the kernels search together
+LANES = 16  # queries or samples that the kernels work on together
 MAX_POINTS = 2**30
 
 # Magnitudes whose squared differences neither overflow nor vanish.
@@ -69,4 +69,4 @@ def empty_lists(queries: int, k: int, candidates: int, dtype: np.dtype) -> tuple
 def queries_per_task(work_per_query: float, queries: int) -> int:
     """Enough for a task to outweigh its dispatch, and few enough to share out and to answer Ctrl-C soon."""
     size = min(max(queries / 32, 4e6 / work_per_query), 4e8 / work_per_query)
-    return PACKET * max(1, int(size) // PACKET)
+    return LANES * max(1, int(size) // LANES)

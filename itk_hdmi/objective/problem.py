@@ -141,8 +141,9 @@ class Problem:
 
     @cached_property
     def _labels(self) -> Raster | None:
-        is_regional = isinstance(self.measure, RegionalMutualInformation)
-        return as_labels(self.measure.labels, self.images[0].grid) if is_regional else None  # type: ignore[attr-defined]
+        if not isinstance(self.measure, RegionalMutualInformation):
+            return None
+        return as_labels(self.measure.labels, self.images[0].grid)
 
 
 def require_comparable(grids: dict[str, Grid]) -> None:

@@ -18,7 +18,10 @@ Parameters = NDArray[np.float64]
 
 
 class Model(ABC):
-    name: str
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """Of its kind of transform."""
 
     @property
     @abstractmethod
@@ -47,7 +50,7 @@ class LinearModel(Model):
     """Transforms that act afterwards, and stay as they are."""
 
     @property
-    def name(self) -> str:  # type: ignore[override]
+    def name(self) -> str:
         return self.motions.kind
 
     @property
@@ -78,7 +81,9 @@ class SplineModel(Model):
     weight: float = 0.0
     """Of the bending penalty."""
 
-    name = "bspline"
+    @property
+    def name(self) -> str:
+        return "bspline"
 
     @property
     def start(self) -> Parameters:
@@ -117,7 +122,7 @@ class GroupModel(Model):
     members: Sequence[Model]
 
     @property
-    def name(self) -> str:  # type: ignore[override]
+    def name(self) -> str:
         return self.members[0].name
 
     @property

@@ -14,7 +14,6 @@ from ..grid import Grid
 from ..images.image import Image
 from ..images.resampling import resample
 from ..io.images import ImageSource, as_image, on_grid
-from ..parallel import map_ranges
 from .ascent import Stage
 from .verdict import Verdict
 
@@ -75,22 +74,16 @@ class Result:
 
     def displacement_field(self) -> Any:
         """T(x) - x at every fixed pixel, with components (x, y, z)."""
-        return self._tabulate(lambda points: self.transform.map(points) - points, self.fixed_grid.dimension)
+        grid = self.fixed_grid
+        return self._as_image(grid.tabulate(lambda points: self.transform.map(points) - points, float, grid.dimension))
 
     def jacobian_determinant(self) -> Any:
         """The local change of volume at every fixed pixel. A fold would show as 0 or less."""
-        return self._tabulate(lambda points: self.transform.determinants(points)[:, None], 1)
+        return self._as_image(self.transform.determinants_on(self.fixed_grid)[..., None])
 
-    def _tabulate(self, function: Any, channels: int) -> Any:
-        grid = self.fixed_grid
-        values = np.empty((grid.size.prod(), channels), np.float32 if channels == 1 else np.float64)
-
-        def fill(first: int, stop: int) -> None:
-            values[first:stop] = function(grid.to_physical(grid.indices_at(np.arange(first, stop))))
-
-        map_ranges(fill, len(values), 2**16)
-        pixels, axis = values.reshape(*grid.shape, channels), None if channels == 1 else -1
-        return replace(self.moving, pixels=pixels, grid=grid, has_alpha=False, channel_axis=axis).as_given()
+    def _as_image(self, pixels: np.ndarray) -> Any:
+        axis = None if pixels.shape[-1] == 1 else -1
+        return replace(self.moving, pixels=pixels, grid=self.fixed_grid, has_alpha=False, channel_axis=axis).as_given()
 
     def _as_given(self, transform: sitk.Transform) -> Any:
         if not self.is_itk:

@@ -11,7 +11,6 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..features import FeatureImages
-from ..geometry.to_sitk import parts_of
 from ..grid import Grid
 from ..images.image import Image
 from ..io.images import as_image
@@ -63,7 +62,7 @@ class _Digest:
         if isinstance(value, sitk.Transform):
             value = value.Downcast()
             is_composite = isinstance(value, sitk.CompositeTransform)
-            parts = parts_of(value) if is_composite else []
+            parts = [value.GetNthTransform(n) for n in range(value.GetNumberOfTransforms())] if is_composite else []
             value = parts or [value.GetName(), np.array(value.GetFixedParameters() + value.GetParameters())]
         elif isinstance(value, Image):
             value = [value.pixels, value.grid, value.has_alpha]

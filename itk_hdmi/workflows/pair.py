@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 from .. import presets
 from ..errors import InputError, require_count
 from ..features import Feature
+from ..geometry.from_sitk import from_sitk
 from ..geometry.transforms import Affine, Transform, flattened
 from ..grid import Grid
 from ..io.images import ImageSource
-from ..io.transforms import as_transform
+from ..io.transforms import as_sitk_transform
 from ..measures import Measure
 from ..objective.problem import Problem
 from ..parallel import using_threads
@@ -106,8 +107,7 @@ def register(
 
 
 def _as_start(initial: Any, grid: Grid, search: bool) -> Transform:
-    start = flattened(as_transform(initial, grid.dimension))
-    start.to_sitk()  # which the result needs, so one that cannot be converted is refused now
+    start = flattened(from_sitk(as_sitk_transform(initial, grid.dimension)))  # the result must convert to one
     scales = np.linalg.svd(start.jacobians(grid.center[None])[0], compute_uv=False)
     if not 1 / _MOST_ZOOM < scales[-1] <= scales[0] < _MOST_ZOOM:
         raise InputError(f"The initial transform flattens space, or scales it over {_MOST_ZOOM:,}-fold. Pass another.")

@@ -20,9 +20,8 @@ def start(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
     """The coarsest level is too coarse to show shear, so these are at most similarities."""
     plan.progress(0, "searching")
     problem, starts = candidates[0].problem, [given(plan, candidates[0])]
-    kind = (
-        plan.kind if plan.kind == "translation" else "similarity" if plan.search and plan.search.zoom > 1 else "rigid"
-    )
+    is_zooming = plan.search is not None and plan.search.zoom > 1
+    kind = plan.kind if plan.kind == "translation" else "similarity" if is_zooming else "rigid"
     level = Level.create(plan, problem, problem.voxel_sizes[0], kind, presets.POOL)
     if plan.initial is None and not plan.following:
         starts.append(_centred(plan, starts[0], level))

@@ -34,6 +34,18 @@ cdef inline double determinant(const double* m) noexcept nogil:
     return m[0] * (m[4] * m[8] - m[5] * m[7]) - m[1] * (m[3] * m[8] - m[5] * m[6]) + m[2] * (m[3] * m[7] - m[4] * m[6])
 
 
+cdef inline void invert(const double* m, double* inverse) noexcept nogil:
+    """Of a 3 by 3 matrix, by its cofactors. Where space folds, it gives the identity instead."""
+    cdef double volume = determinant(m), scale = 1 / volume
+    cdef int row, column, below, last
+    for row in range(3):
+        below, last = 3 * ((row + 1) % 3), 3 * ((row + 2) % 3)
+        for column in range(3):
+            inverse[3 * column + row] = row == column if volume < 0.01 else scale * (
+                m[below + (column + 1) % 3] * m[last + (column + 2) % 3]
+                - m[below + (column + 2) % 3] * m[last + (column + 1) % 3])
+
+
 cdef class Mesh:
     """The displacement is 0 where the coefficients give out, but is held for `overhang` cells past their reach."""
 
@@ -247,21 +259,24 @@ cdef class Survey(Job):
             for axis in range(d):  # the row's last two points foretell this one
                 before[axis] = shift[axis]
                 shift[axis] += trend[axis]
-            self.solve(target, shift)
+            self.solve(target, shift, jacobian, x % 4 == 0)
             for axis in range(d):
                 self.results[z, y, x, axis] = shift[axis]
                 trend[axis] = shift[axis] - before[axis] if x else 0
 
-    cdef void solve(self, const double* target, double* shift) noexcept nogil:
-        """Newton's method for the point that maps to the target, with each step halved until it helps."""
-        cdef int d = self.mesh.dimension, axis, row, attempt
+    cdef void solve(self, const double* target, double* shift, double* inverse, bint is_stale) noexcept nogil:
+        """Newton's method for the point that maps to the target, with each step halved until it helps.
+
+        `inverse` is that of a nearby point's Jacobian. Unless it `is_stale`, it serves for the first step.
+        """
+        cdef int d = self.mesh.dimension, axis, attempt
         cdef double[3] point = [0, 0, 0], errors = [0, 0, 0], step = [0, 0, 0]
-        cdef double[9] jacobian, replaced
-        cdef double error, least = 1e300, volume
+        cdef double[9] jacobian
+        cdef double error, least = 1e300
         for attempt in range(60):
             for axis in range(d):
                 point[axis] = target[axis] + shift[axis]
-            self.mesh.evaluate(point, errors, jacobian)
+            self.mesh.evaluate(point, errors, &jacobian[0] if is_stale or attempt else NULL)
             error = 0
             for axis in range(d):
                 errors[axis] -= target[axis]
@@ -271,12 +286,12 @@ cdef class Survey(Job):
                     step[axis] /= 2
                     shift[axis] += step[axis]
                 continue
-            least, volume = error, determinant(jacobian)
-            for axis in range(d):  # Cramer's rule, or a plain step where space folds
-                replaced = jacobian
-                for row in range(3):
-                    replaced[3 * row + axis] = errors[row]
-                step[axis] = determinant(replaced) / volume if volume > 0.01 else errors[axis]
+            least = error
+            if is_stale or attempt:
+                invert(jacobian, inverse)
+            for axis in range(d):
+                step[axis] = (inverse[3 * axis] * errors[0] + inverse[3 * axis + 1] * errors[1]
+                              + inverse[3 * axis + 2] * errors[2])
                 shift[axis] -= step[axis]
             if error < self.tolerance * self.tolerance:
                 return

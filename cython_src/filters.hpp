@@ -1,4 +1,4 @@
-// A separable filter whose weights may differ from pixel to pixel, which covers smoothing, thinning and enlarging.
+// A separable filter that can thin an image, and pass over its missing pixels.
 #pragma once
 
 #include <cstddef>
@@ -6,11 +6,13 @@
 
 namespace hdmi {
 
-// Output n is the sum of weights[n, tap] * source[first[n] + tap]. The source's ends are repeated.
+// One axis' weights, which are centred on each run of `factor` pixels. The source's ends are repeated.
 struct Taps {
-    const std::int32_t* first;
     const float* weights;
-    int size, outputs, count;
+    int count, factor, size;
+
+    int outputs() const { return size / factor; }
+    int first(int output) const { return output * factor + (factor - count) / 2; }
 };
 
 enum Gaps { NO_GAPS, KEEP_GAPS, FILL_GAPS };  // what to do about NaN, which takes no part in a sum

@@ -1,16 +1,15 @@
 """Passes over whole images: a separable filter, and mapping intensities."""
 
 from cython cimport floating
-from libc.stdint cimport int32_t, uint8_t, uint16_t
+from libc.stdint cimport uint8_t, uint16_t
 
 from team cimport Team, team_of
 
 
 cdef extern from "filters.hpp" namespace "hdmi" nogil:
     cdef struct Taps:
-        const int32_t* first
         const float* weights
-        int size, outputs, count
+        int count, factor, size
 
     cdef struct Filter:
         const float* source
@@ -23,20 +22,19 @@ cdef extern from "filters.hpp" namespace "hdmi" nogil:
 NO_GAPS, KEEP_GAPS, FILL_GAPS = range(3)
 
 
-def separable(tuple given, const float[:, :, :, ::1] source, tables, int gaps, floating[:, :, :, ::1] target):
-    """Filter an image (z, y, x, channel). Each axis has a table: every output's first source, and its weights.
+def separable(tuple given, const float[:, :, :, ::1] source, kernels, int gaps, floating[:, :, :, ::1] target):
+    """Filter an image (z, y, x, channel). Each axis has its weights, and a factor by which to thin.
 
-    The ends are repeated. Along x, the table must repeat with some period. With KEEP_GAPS or FILL_GAPS, NaN takes no
-    part in a sum, and with the first, an output whose middle source is NaN stays so.
+    The ends are repeated. With KEEP_GAPS or FILL_GAPS, NaN takes no part in a sum. With the first, an output whose own
+    pixel is NaN stays so.
     """
     cdef Team team = team_of(given)
     cdef Filter job
-    cdef const int32_t[::1] first
-    cdef const float[:, ::1] weights
+    cdef const float[::1] weights
     cdef int axis
     job.source, job.channels, job.gaps = &source[0, 0, 0, 0], source.shape[3], gaps
-    for axis, (first, weights) in enumerate(tables):
-        job.axes[axis] = Taps(&first[0], &weights[0, 0], source.shape[axis], weights.shape[0], weights.shape[1])
+    for axis, (weights, factor) in enumerate(kernels):
+        job.axes[axis] = Taps(&weights[0], weights.shape[0], factor, source.shape[axis])
     with nogil:
         filter(team, job, &target[0, 0, 0, 0])
 

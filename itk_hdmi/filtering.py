@@ -1,4 +1,4 @@
-"""Separable filters of whole arrays (..., channel): smoothing and thinning, and enlarging."""
+"""Separable filters of whole arrays (..., channel): smoothing, thinning and sharpening."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from ._native import filters
 from .parallel import team
 
-Table = tuple[NDArray[np.int32], NDArray[np.float32]]
-"""For each output along an axis, its first source and its weights."""
+Kernel = tuple[NDArray[np.float32], int]
+"""Weights, and the factor by which to thin. The two are both odd or both even, so that they share a centre."""
 
 _GAPS = {None: filters.NO_GAPS, "keep": filters.KEEP_GAPS, "fill": filters.FILL_GAPS}
 
@@ -22,37 +22,32 @@ def smoothed(
 
     With `gaps`, NaN takes no part. An output whose own pixel is NaN then keeps that, or is filled from around it.
     """
-    tables = [_gaussian(*each) for each in zip(pixels.shape[:-1], sigmas, factors, strict=True)]
-    return _filtered(pixels, tables, gaps, np.float32)
+    return _filtered(pixels, list(map(_gaussian, sigmas, factors)), gaps, np.float32)
 
 
-def enlarged(pixels: NDArray, factor: int) -> NDArray[np.float64]:
-    """With `factor` - 1 more samples between any two, from the cubic through the nearest four."""
-    t = np.arange(factor) / factor
-    weights = (
-        np.stack([-t * (t - 1) * (t - 2) / 3, (t * t - 1) * (t - 2), -t * (t + 1) * (t - 2), t * (t * t - 1) / 3], 1)
-        / 2
-    )
-    outputs = [np.arange((size - 1) * factor + 1, dtype=np.int32) for size in pixels.shape[:-1]]
-    return _filtered(
-        pixels, [(n // factor - 1, weights[n % factor].astype(np.float32)) for n in outputs], None, np.float64
-    )
+def for_linear_interpolation(samples: NDArray) -> NDArray[np.float64]:
+    """Samples of a smooth function, sharpened a little so that linear interpolation's worst error is halved.
+
+    A chord lies wholly on one side of a curve. Moved by half its greatest gap, it lies as much on the other.
+    """
+    weights = np.array([-1, 18, -1], np.float32) / 16
+    return _filtered(samples, [(weights, 1)] * (samples.ndim - 1), None, np.float64)
 
 
-def _gaussian(size: int, sigma: float, factor: int) -> Table:
+def _gaussian(sigma: float, factor: int) -> Kernel:
     """It is centred on a block of `factor`, so between two pixels if that is even."""
     taps = 2 * int(2.5 * sigma + (0.5 if factor % 2 else 1)) + factor % 2
     distances = (np.arange(taps) - (taps - 1) / 2) ** 2
     weights = np.exp(-0.5 * (distances - distances.min()) / max(sigma, 1e-3) ** 2)
-    firsts = (np.arange(size // factor) * factor + (factor - taps) // 2).astype(np.int32)
-    return firsts, np.tile((weights / weights.sum()).astype(np.float32), (len(firsts), 1))
+    return (weights / weights.sum()).astype(np.float32), factor
 
 
-def _filtered(pixels: NDArray, tables: list[Table], gaps: str | None, dtype: type) -> NDArray:
+def _filtered(pixels: NDArray, kernels: list[Kernel], gaps: str | None, dtype: type) -> NDArray:
     source = np.ascontiguousarray(pixels, np.float32)
-    result: NDArray = np.empty([*(len(firsts) for firsts, _ in tables), pixels.shape[-1]], dtype)
-    if len(tables) == 2:
-        filters.separable(team(), source[None], [_gaussian(1, 0, 1), *tables], _GAPS[gaps], result[None])
+    shape = [size // factor for size, (_, factor) in zip(pixels.shape, kernels, strict=False)]
+    result: NDArray = np.empty((*shape, pixels.shape[-1]), dtype)
+    if len(kernels) == 2:
+        filters.separable(team(), source[None], [_gaussian(0, 1), *kernels], _GAPS[gaps], result[None])
     else:
-        filters.separable(team(), source, tables, _GAPS[gaps], result)
+        filters.separable(team(), source, kernels, _GAPS[gaps], result)
     return result

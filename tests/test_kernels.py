@@ -131,14 +131,11 @@ def test_smoothing_and_thinning(shape):
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("factor", [1, 2, 3])
-def test_enlarging_is_exact_for_cubics(factor):
-    def cubic(step):
-        z, y, x = np.mgrid[: 5 * step + 1, : 6 * step + 1, : 7 * step + 1] / step
-        return np.stack([x**3 - y * z, z**3 + x * y**2], axis=-1)
-
-    inner = (slice(factor, -factor),) * 3
-    np.testing.assert_allclose(filtering.enlarged(cubic(1), factor)[inner], cubic(factor)[inner], atol=1e-3)
+def test_sharpening_halves_the_worst_error_of_linear_interpolation():
+    z, y, x = np.mgrid[:5, :6, :7]
+    samples = np.stack([x**2, y**2 + z**2], axis=-1)  # whose chords lie up to a quarter and a half above them
+    shifts = (filtering.for_linear_interpolation(samples) - samples)[1:-1, 1:-1, 1:-1]
+    np.testing.assert_allclose(shifts, np.broadcast_to([-1 / 8, -1 / 4], shifts.shape), atol=1e-4)
 
 
 @pytest.mark.parametrize("size", [[4, 7], [6, 4, 5]])

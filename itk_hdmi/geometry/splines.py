@@ -1,6 +1,6 @@
 """Transforms that bend: B-splines and displacement fields, and their inverses."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,14 +8,13 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from .._native import deformations
-from ..filtering import enlarged
+from ..filtering import for_linear_interpolation
 from ..grid import Grid
 from ..parallel import team
 from .transforms import Forces, Points, Transform, as_rows
 
 _INVERSE_SAMPLES_PER_CELL = 12
-_MOST_INVERSE_SAMPLES = 6_500_000
-_ENLARGEMENT = 2  # Newton's method finds every second sample of an inverse, and cubics give the rest
+_MOST_INVERSE_SAMPLES = 3_300_000  # a round trip is then good to about a two-hundredth of a voxel
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,19 +61,15 @@ class Spline(Transform):
         in_cells = np.einsum("ij,...j", grid.physical_to_index[:-1, :-1], self.coefficients)
         reach = np.array([np.abs(in_cells[..., axis]).max() for axis in range(grid.dimension)])
         cells = grid.size - 1 - 2 * margin + 2 * reach
-        density, factor = 1.0, 1
+        density = 1.0
         if self.order > 1:
-            factor = _ENLARGEMENT
-            density = (
-                min(_INVERSE_SAMPLES_PER_CELL, (_MOST_INVERSE_SAMPLES / cells.prod()) ** (1 / len(cells))) / factor
-            )
-        solved = Grid.create(
-            np.ceil(cells * density) + 1, grid.spacing / density, grid.to_physical(margin - reach), grid.direction
-        )
-        tolerance = 0.01 * solved.spacing.min()  # before the last step, which leaves about its square
-        field = self._mesh(np.inf).survey(team(), (1, *solved.shape)[-3:], solved.index_to_physical, tolerance)
-        fine = replace(solved, size=(solved.size - 1) * factor + 1, spacing=solved.spacing / factor)
-        return Field(enlarged(field.reshape(*solved.shape, -1), factor), fine)
+            density = min(_INVERSE_SAMPLES_PER_CELL, (_MOST_INVERSE_SAMPLES / cells.prod()) ** (1 / len(cells)))
+        size, origin = np.ceil(cells * density) + 1, grid.to_physical(margin - reach)
+        fine = Grid.create(size, grid.spacing / density, origin, grid.direction)
+        tolerance = 0.015 * fine.spacing.min()  # before Newton's last step, which leaves about its square
+        field = self._mesh(np.inf).survey(team(), (1, *fine.shape)[-3:], fine.index_to_physical, tolerance)
+        field = field.reshape(*fine.shape, -1)
+        return Field(for_linear_interpolation(field) if self.order > 1 else field.astype(float), fine)
 
     def to_sitk(self) -> sitk.Transform:
         components = [sitk.GetImageFromArray(component) for component in np.moveaxis(self.coefficients, -1, 0)]

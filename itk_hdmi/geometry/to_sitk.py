@@ -56,10 +56,10 @@ def _similarity(turn: NDArray[np.float64], scale: float) -> sitk.Transform:
 
 def composite(transforms: list[sitk.Transform]) -> sitk.Transform:
     """A flat composite, as files need it. The last of `transforms` acts first."""
-    combined = sitk.CompositeTransform(transforms[0].GetDimension())
-    for transform in transforms:
-        for part in parts_of(transform):
-            combined.AddTransform(part)
+    first, *others = [part for transform in transforms for part in parts_of(transform)] or transforms
+    combined = sitk.CompositeTransform(first)  # unlike `AddTransform`, this copies no field
+    for part in others:
+        combined.AddTransform(part)
     return combined
 
 

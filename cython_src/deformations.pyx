@@ -11,23 +11,20 @@ include "job.pxi"
 
 cdef enum:
     POINTS_PER_TASK = 256
-    LINE = 3 * MAX_TAPS
 
 
-cdef struct Support:
-    double[3][MAX_TAPS] weights, rates
-    int[3] taps
-    Py_ssize_t[3] first
+cdef extern from "supports.hpp" namespace "hdmi" nogil:
+    cdef struct Support:
+        double[3][MAX_TAPS] weights, rates
+        int[3] taps
+        int width
+        Py_ssize_t[3] first, strides
 
+    cdef struct Lines:
+        double[3 * MAX_TAPS] value, along_y, along_z
 
-cdef inline void add_scaled(double* total, const double* row, double weight, int width) noexcept nogil:
-    cdef int entry
-    if width == 12:  # a cubic spline in 3D: a constant length lets the compiler unroll
-        for entry in range(12):
-            total[entry] += weight * row[entry]
-    else:
-        for entry in range(width):
-            total[entry] += weight * row[entry]
+    void gather(Team, const double*, Support, bint, Lines*)
+    void spread(Team, double*, Support, Lines, int, int, int)
 
 
 cdef inline double determinant(const double* m) noexcept nogil:
@@ -54,11 +51,14 @@ cdef class Mesh:
     cdef Py_ssize_t[3] size
     cdef int dimension, order
     cdef double overhang
+    cdef tuple given
+    cdef Team team
 
-    def __init__(self, const double[:, :, :, ::1] coefficients, const double[:, ::1] physical_to_index, int order,
-                 double overhang):
+    def __init__(self, tuple team, const double[:, :, :, ::1] coefficients, const double[:, ::1] physical_to_index,
+                 int order, double overhang):
         cdef int axis, column, d = coefficients.shape[3]
         self.coefficients, self.dimension, self.order, self.overhang = coefficients, d, order, overhang
+        self.given, self.team = team, team_of(team)
         for axis in range(3):
             self.size[axis] = coefficients.shape[2 - axis]
         for axis in range(d):
@@ -85,18 +85,16 @@ cdef class Mesh:
             if not margin <= index <= last + 1e-12 or self.size[axis] == 1:
                 for tap in range(self.order + 1):
                     support.rates[axis][tap] = 0
+        support.width, support.strides[0] = support.taps[0] * self.dimension, self.dimension
+        support.strides[1] = self.size[0] * self.dimension
+        support.strides[2] = self.size[1] * support.strides[1]
         return True
-
-    cdef inline Py_ssize_t row(self, const Support* support, int y, int z) noexcept nogil:
-        cdef Py_ssize_t line = (support.first[2] + z) * self.size[1] + support.first[1] + y
-        return (line * self.size[0] + support.first[0]) * self.dimension
 
     cdef void evaluate(self, const double* point, double* mapped, double* jacobian) noexcept nogil:
         """The Jacobian is 3 by 3 in 2D too, and may be NULL."""
         cdef Support support
-        cdef int d = self.dimension, x, y, z, entry, component, axis, width
-        cdef const double* row
-        cdef double[LINE] line, line_y, line_z  # the support, summed over y and z
+        cdef Lines lines
+        cdef int d = self.dimension, x, entry, component, axis
         cdef double value, along_x, along_y, along_z
         for axis in range(d):
             mapped[axis] = point[axis]
@@ -104,50 +102,41 @@ cdef class Mesh:
             jacobian[entry] = entry % 4 == 0
         if not self.find_support(point, &support):
             return
-        width = support.taps[0] * d
-        for entry in range(LINE):
-            line[entry] = line_y[entry] = line_z[entry] = 0
-        for z in range(support.taps[2]):
-            for y in range(support.taps[1]):
-                row = &self.coefficients[0, 0, 0, 0] + self.row(&support, y, z)
-                add_scaled(line, row, support.weights[2][z] * support.weights[1][y], width)
-                if jacobian:
-                    add_scaled(line_y, row, support.weights[2][z] * support.rates[1][y], width)
-                    add_scaled(line_z, row, support.rates[2][z] * support.weights[1][y], width)
+        gather(self.team, &self.coefficients[0, 0, 0, 0], support, jacobian != NULL, &lines)
         for component in range(d):
             value = along_x = along_y = along_z = 0
             for x in range(support.taps[0]):
-                value += support.weights[0][x] * line[x * d + component]
-                along_x += support.rates[0][x] * line[x * d + component]
-                along_y += support.weights[0][x] * line_y[x * d + component]
-                along_z += support.weights[0][x] * line_z[x * d + component]
+                value += support.weights[0][x] * lines.value[x * d + component]
+                along_x += support.rates[0][x] * lines.value[x * d + component]
+                along_y += support.weights[0][x] * lines.along_y[x * d + component]
+                along_z += support.weights[0][x] * lines.along_z[x * d + component]
             mapped[component] += value
             for axis in range(d if jacobian else 0):
                 jacobian[3 * component + axis] += (along_x * self.to_index[0][axis] + along_y * self.to_index[1][axis]
                                                    + along_z * self.to_index[2][axis])
 
-    def map(self, tuple team, points, bint with_jacobians):
+    def map(self, points, bint with_jacobians):
         """The mapped points, and their Jacobians or None."""
         cdef Mapping job = Mapping()
         mapped = np.empty(points.shape)
         jacobians = np.empty((*points.shape, self.dimension)) if with_jacobians else None
         job.mesh, job.points, job.mapped, job.jacobians = self, points, mapped, jacobians
-        job.run(team, tasks_for(len(points), POINTS_PER_TASK))
+        job.run(self.given, tasks_for(len(points), POINTS_PER_TASK))
         return mapped, jacobians
 
-    def add_gradient(self, tuple team, points, forces, moments, gradient):
+    def add_gradient(self, points, forces, moments, gradient):
         """With respect to the coefficients, from that of the mapped points, and of their Jacobians or None."""
         cdef Spreading job = Spreading()
         job.mesh, job.points, job.forces, job.moments, job.gradient = self, points, forces, moments, gradient
-        job.cut(min(team[1], tasks_for(self.size[self.dimension - 1], 4)))
-        job.run(team, job.bounds.size() - 1)
+        job.cut(min(self.team.threads, tasks_for(self.size[self.dimension - 1], 4)))
+        job.run(self.given, job.bounds.size() - 1)
 
-    def survey(self, tuple team, shape, const double[:, ::1] index_to_physical, double tolerance=0):
+    def survey(self, shape, const double[:, ::1] index_to_physical, double tolerance=0):
         """On a grid (z, y, x): the Jacobian's determinant, or with a `tolerance` the inverse displacement."""
         cdef Survey job = Survey()
         results = np.empty((*shape, self.dimension if tolerance else 1), np.float32)
         job.mesh, job.to_physical, job.tolerance, job.results = self, index_to_physical, tolerance, results
-        job.run(team, shape[0] * shape[1])
+        job.run(self.given, shape[0] * shape[1])
         return results
 
 
@@ -196,13 +185,11 @@ cdef class Spreading(Job):
         self.bounds.push_back(count)
 
     cdef void task(self, int slab) noexcept nogil:
-        cdef int d = self.mesh.dimension, x, y, z, component, axis, column, width
+        cdef int d = self.mesh.dimension, x, component, axis, column
         cdef Py_ssize_t first = self.bounds[slab], stop = self.bounds[slab + 1]
-        cdef Py_ssize_t point, entry
-        cdef double* gradient = &self.gradient[0, 0, 0, 0]
-        cdef double* row
+        cdef Py_ssize_t point
         cdef Support support
-        cdef double[LINE] line, line_y, line_z, flat, sloped
+        cdef Lines lines
         cdef double[3] moment
         cdef double index, reach = 0.5 * (self.mesh.order + 1) + self.mesh.overhang + 1e-9
         cdef bint has_moments = self.moments is not None
@@ -212,29 +199,17 @@ cdef class Spreading(Job):
                 continue
             if not self.mesh.find_support(&self.points[point, 0], &support):
                 continue
-            width = support.taps[0] * d
             for component in range(d):
                 for axis in range(3):
                     moment[axis] = 0
                     for column in range(d * has_moments):
                         moment[axis] += self.moments[point, component, column] * self.mesh.to_index[axis][column]
                 for x in range(support.taps[0]):
-                    line[x * d + component] = (support.weights[0][x] * self.forces[point, component]
-                                               + support.rates[0][x] * moment[0])
-                    line_y[x * d + component] = support.weights[0][x] * moment[1]
-                    line_z[x * d + component] = support.weights[0][x] * moment[2]
-            for z in range(support.taps[2]):
-                if d == 3 and not first <= support.first[2] + z < stop:
-                    continue
-                for entry in range(width):
-                    flat[entry] = support.weights[2][z] * line[entry] + support.rates[2][z] * line_z[entry]
-                    sloped[entry] = support.weights[2][z] * line_y[entry]
-                for y in range(support.taps[1]):
-                    if d == 3 or first <= support.first[1] + y < stop:
-                        row = gradient + self.mesh.row(&support, y, z)
-                        add_scaled(row, flat, support.weights[1][y], width)
-                        if has_moments:
-                            add_scaled(row, sloped, support.rates[1][y], width)
+                    lines.value[x * d + component] = (support.weights[0][x] * self.forces[point, component]
+                                                      + support.rates[0][x] * moment[0])
+                    lines.along_y[x * d + component] = support.weights[0][x] * moment[1]
+                    lines.along_z[x * d + component] = support.weights[0][x] * moment[2]
+            spread(self.mesh.team, &self.gradient[0, 0, 0, 0], support, lines, d - 1, first, stop)
 
 
 cdef class Survey(Job):

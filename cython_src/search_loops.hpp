@@ -101,14 +101,15 @@ template <int K> void scan(const Stack<float>& stack, const Rounded& batch, int 
     int pairs_in_all = 0;
     for (const int width : stack.widths) pairs_in_all += (width + 1) / 2;
     std::int32_t *queries = scratch<std::int32_t, 0>(pairs_in_all * WIDTH), *query = queries, own[WIDTH];
-    for (int variable = 0; variable < kinds; ++variable)
-        for (int entry = 0; entry < stack.widths[variable]; entry += 2)
-            for (int lane = 0; lane < WIDTH; ++lane) {
-                const std::int16_t* pair =
-                    &batch.variables[variable][std::size_t(first + lane) * stack.strides[variable] + entry];
-                const std::int16_t doubled[2] = {std::int16_t(-2 * pair[0]), std::int16_t(-2 * pair[1])};
-                std::memcpy(query++, doubled, 4);
-            }
+    for (int variable = 0; variable < kinds; ++variable) {
+        const std::ptrdiff_t stride = stack.strides[variable], width = stack.widths[variable];
+        const std::int16_t* rows = batch.variables[variable].data() + first * stride;
+        for (int entry = 0; entry < width; entry += 2, query += WIDTH) {
+            for (int lane = 0; lane < WIDTH; ++lane) std::memcpy(query + lane, rows + lane * stride + entry, 4);
+        }
+    }
+    for (auto* entry = reinterpret_cast<Shorts*>(queries); entry != reinterpret_cast<Shorts*>(query); ++entry)
+        *entry *= -2;
     for (int lane = 0; lane < WIDTH; ++lane) own[lane] = first + lane;
     std::fill_n(lists, (kinds + 1) * K * WIDTH, NO_KEY);
 

@@ -30,7 +30,7 @@ def for_linear_interpolation(samples: NDArray) -> NDArray[np.float64]:
 
     A chord lies wholly on one side of a curve. Moved by half its greatest gap, it lies as much on the other.
     """
-    weights = np.array([-1, 18, -1], np.float32) / 16
+    weights = np.array([-1 / 16, 18 / 16, -1 / 16], np.float32)
     return _filtered(samples, [(weights, 1)] * (samples.ndim - 1), None, np.float64)
 
 

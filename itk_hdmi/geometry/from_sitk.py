@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ..grid import Grid
 from .splines import Field, Spline
 from .to_sitk import parts_of
-from .transforms import Affine, Chain, Transform, affine_through, homogeneous
+from .transforms import Affine, Chain, Transform, affine_through, homogeneous, simplex
 
 _NUDGE = 2.0**-18
 
@@ -28,7 +28,7 @@ def from_sitk(transform: sitk.Transform) -> Transform:
     if isinstance(transform, sitk.DisplacementFieldTransform):
         field = transform.GetDisplacementField()
         return Field(sitk.GetArrayFromImage(field), Grid.of(field))
-    matrix = homogeneous(affine_through(transform.TransformPoint, dimension))
+    matrix = homogeneous(affine_through([transform.TransformPoint(corner) for corner in simplex(dimension)]))
     return Affine(matrix, partial(_matrix_derivatives, transform), transform)
 
 
@@ -36,15 +36,9 @@ def _matrix_derivatives(transform: sitk.Transform) -> NDArray[np.float64]:
     """By central differences, since SimpleITK has no Jacobians. This serves every kind of matrix."""
     nudged, dimension = sitk.Transform(transform), transform.GetDimension()
     parameters = np.array(transform.GetParameters())
-    nudges = _NUDGE * np.eye(len(parameters))
-    settings = np.vstack([parameters + nudges, parameters - nudges]).tolist()
-
-    def images_of(point: list[float]) -> NDArray[np.float64]:
-        images = []
-        for setting in settings:
-            nudged.SetParameters(setting)
-            images.append(nudged.TransformPoint(point))
-        return np.array(images)
-
-    after, before = affine_through(images_of, dimension).reshape(2, len(parameters), dimension, dimension + 1)
+    nudges, corners, images = _NUDGE * np.eye(len(parameters)), simplex(dimension), []
+    for setting in np.vstack([parameters + nudges, parameters - nudges]).tolist():
+        nudged.SetParameters(setting)
+        images.append([nudged.TransformPoint(corner) for corner in corners])
+    after, before = affine_through(np.swapaxes(images, 0, 1)).reshape(2, len(parameters), dimension, dimension + 1)
     return (after - before) / (2 * _NUDGE)

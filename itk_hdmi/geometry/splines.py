@@ -33,13 +33,13 @@ class Spline(Transform):
         return self.order > 1
 
     def map(self, points: Points) -> Points:
-        return self._mesh().map(team(), as_rows(points, self.grid.dimension), False)[0]
+        return self._mesh().map(as_rows(points, self.grid.dimension), False)[0]
 
     def jacobians(self, points: Points) -> NDArray[np.float64]:
         return self.linearized(points)[1]
 
     def linearized(self, points: Points) -> tuple[Points, NDArray[np.float64]]:
-        return self._mesh().map(team(), as_rows(points, self.grid.dimension), True)
+        return self._mesh().map(as_rows(points, self.grid.dimension), True)
 
     def gradient(self, forces: Forces) -> NDArray[np.float64]:
         return np.moveaxis(self._coefficient_gradient(forces), -1, 0).ravel()
@@ -50,10 +50,10 @@ class Spline(Transform):
 
     def add_gradient(self, forces: Forces, total: NDArray[np.float64]) -> None:
         """To an array that is shaped like the coefficients."""
-        self._mesh().add_gradient(team(), *forces, total.reshape(-1, *total.shape[-3:]))
+        self._mesh().add_gradient(*forces, total.reshape(-1, *total.shape[-3:]))
 
     def determinants_on(self, grid: Grid) -> NDArray[np.float32]:
-        return self._mesh().survey(team(), (1, *grid.shape)[-3:], grid.index_to_physical).reshape(grid.shape)
+        return self._mesh().survey((1, *grid.shape)[-3:], grid.index_to_physical).reshape(grid.shape)
 
     def inverse(self) -> "Field":
         """On a grid that covers where this one's domain goes. Beyond that, the displacement is taken to go on."""
@@ -67,7 +67,7 @@ class Spline(Transform):
         size, origin = np.ceil(cells * density) + 1, grid.to_physical(margin - reach)
         fine = Grid.create(size, grid.spacing / density, origin, grid.direction)
         tolerance = 0.015 * fine.spacing.min()  # before Newton's last step, which leaves about its square
-        field = self._mesh(np.inf).survey(team(), (1, *fine.shape)[-3:], fine.index_to_physical, tolerance)
+        field = self._mesh(np.inf).survey((1, *fine.shape)[-3:], fine.index_to_physical, tolerance)
         field = field.reshape(*fine.shape, -1)
         return Field(for_linear_interpolation(field) if self.order > 1 else field.astype(float), fine)
 
@@ -78,7 +78,7 @@ class Spline(Transform):
     def _mesh(self, overhang: float | None = None) -> Any:
         volume = self.coefficients if self.grid.dimension == 3 else self.coefficients[None]
         overhang = self._OVERHANG if overhang is None else overhang
-        return deformations.Mesh(volume, self.grid.physical_to_index, self.order, overhang)
+        return deformations.Mesh(team(), volume, self.grid.physical_to_index, self.order, overhang)
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,6 +20,8 @@ from .to_sitk import composite, sitk_of_matrix, write_transform
 Points = NDArray[np.float64]  # (n, dimension), contiguous
 Matrix = NDArray[np.float64]  # homogeneous; a stack of them has one more axis in front
 
+_REACH = 1024.0  # far enough that a large offset does not cost the linear part its digits
+
 
 class Forces(NamedTuple):
     """The gradient of a value with respect to where a transform takes some points."""
@@ -232,14 +234,16 @@ def flattened(transform: Transform) -> Transform:
     return Affine(reduce(np.matmul, matrices[::-1])) if stages and len(matrices) == len(stages) else transform
 
 
-def affine_through(
-    map_point: Callable[[list[float]], Sequence[float] | NDArray], dimension: int
-) -> NDArray[np.float64]:
-    """The (..., dimension + 1) linear part and offset of an affine function of a point."""
-    reach = 1024.0  # far enough that a large offset does not cost the linear part its digits
-    images = np.array([map_point(point) for point in (reach * np.eye(dimension + 1, dimension)).tolist()])
-    images[:-1] = (images[:-1] - images[-1]) / reach
-    return np.moveaxis(images, 0, -1)
+def simplex(dimension: int) -> list[list[float]]:
+    """The points whose images `affine_through` needs."""
+    return (_REACH * np.eye(dimension + 1, dimension)).tolist()
+
+
+def affine_through(images: ArrayLike) -> NDArray[np.float64]:
+    """The (..., dimension + 1) linear part and offset of an affine function, from its values on the `simplex`."""
+    rows = np.array(images, float)
+    rows[:-1] = (rows[:-1] - rows[-1]) / _REACH
+    return np.moveaxis(rows, 0, -1)
 
 
 def homogeneous(rows: NDArray[np.float64]) -> Matrix:

@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..grid import Grid
 from ..images.image import Image
 from .splines import Field, Spline
-from .transforms import Affine, Chain, Forces, Points, Transform, affine_through, homogeneous
+from .transforms import Affine, Chain, Forces, Points, Transform, affine_through, homogeneous, simplex
 
 _CATEGORY = itk.TransformBaseTemplateEnums
 
@@ -58,8 +58,8 @@ def from_itk(transform: Any) -> Transform:
     foreign = ForeignTransform(transform)
     if category != _CATEGORY.TransformCategory_Linear:
         return foreign
-    matrix = homogeneous(affine_through(lambda point: list(transform.TransformPoint(point)), dimension))
-    return Affine(matrix, cache(lambda: affine_through(foreign.parameter_jacobian, dimension)))
+    matrix = homogeneous(affine_through([list(transform.TransformPoint(corner)) for corner in simplex(dimension)]))
+    return Affine(matrix, cache(lambda: affine_through(list(map(foreign.parameter_jacobian, simplex(dimension))))))
 
 
 def _field(transform: Any) -> Field:

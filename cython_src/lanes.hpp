@@ -44,6 +44,18 @@ template <class To, class From> inline To same_bits(From from) {
     return to;
 }
 
+// From WIDTH pairs, a vector of their first members and one of their second.
+inline void split_pairs(const float* pairs, Floats* members) {
+#if HDMI_BYTES > 4
+    const Sized<std::uint64_t, 2 * HDMI_BYTES>::type both =
+        *reinterpret_cast<const Sized<std::uint64_t, 2 * HDMI_BYTES>::type*>(pairs);
+    members[0] = same_bits<Floats>(__builtin_convertvector(both, Ints));
+    members[1] = same_bits<Floats>(__builtin_convertvector(both >> 32, Ints));
+#else
+    members[0] = pairs[0], members[1] = pairs[1];
+#endif
+}
+
 // Each lane of `a` and `b` holds two 16-bit numbers. Adds both their products to `sums`.
 inline Ints add_pair_products(Ints sums, Ints a, Ints b) {
 #if HDMI_BYTES == 64

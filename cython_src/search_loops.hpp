@@ -150,6 +150,31 @@ inline bool are_close(std::int32_t key, std::int32_t next, std::int32_t number_b
     return gap * std::abs(gap) < 25 * farther;
 }
 
+// The variables first..stop of one batch.
+struct Space {
+    const Stack<float>& stack;
+    int batch, first, stop;
+
+    float squared_length(int from, int to) const {
+        float sum = 0;
+        for (int n = first; n < stop; ++n)
+            sum += squared_distance(stack.row(n, batch, from), stack.row(n, batch, to), stack.strides[n]);
+        return sum;
+    }
+};
+
+// From one query's keys, which are WIDTH apart, to its k neighbours. A spare key may take the last one's place.
+inline void write_ends(const Space& space, const Rounded& batch, int own, const std::int32_t* keys, int k,
+                       bool has_spare, std::int32_t number_bits, std::int32_t* ends) {
+    const auto sample_at = [&](int rank) {
+        return batch.samples[std::min(keys[rank * WIDTH] & number_bits, batch.count - 1)];
+    };
+    for (int rank = 0; rank < k; ++rank) ends[rank] = sample_at(rank);
+    if (has_spare && are_close(keys[(k - 1) * WIDTH], keys[k * WIDTH], number_bits) &&
+        space.squared_length(own, sample_at(k)) < space.squared_length(own, ends[k - 1]))
+        ends[k - 1] = sample_at(k);
+}
+
 // `ends` is (space, batch, sample, k), for the joint space if `in_all`, and then for each variable if `in_each`.
 inline void search(const Team& team, const Stack<float>& stack, const std::uint8_t* used, int k, bool in_each,
                    bool in_all, std::int32_t* ends) {
@@ -169,24 +194,14 @@ inline void search(const Team& team, const Stack<float>& stack, const std::uint8
         for (int first = task % parts * ROWS_PER_TASK; first < stop; first += WIDTH) {
             scan_queries(stack, batch, first, number_bits, in_each, in_all, lists);
             for (int space = 0; space < in_all + in_each * kinds; ++space) {
-                const std::int32_t* list = lists + (space < in_all ? kinds : space - in_all) * kept * WIDTH;
+                const bool is_joint = in_all && space == 0;
+                const int variable = is_joint ? kinds : space - in_all;
+                const Space where{stack, task / parts, is_joint ? 0 : variable, is_joint ? kinds : variable + 1};
                 std::int32_t* rows = ends + (std::ptrdiff_t(space) * stack.batches + task / parts) * stack.size * k;
                 for (int lane = 0; lane < std::min(WIDTH, stop - first); ++lane) {
-                    const auto sample_at = [&](int rank) {
-                        return batch.samples[std::min(list[rank * WIDTH + lane] & number_bits, batch.count - 1)];
-                    };
                     const int own = batch.samples[first + lane];
-                    for (int rank = 0; rank < k; ++rank) rows[own * k + rank] = sample_at(rank);
-                    if (kept == k || !are_close(list[(k - 1) * WIDTH + lane], list[k * WIDTH + lane], number_bits))
-                        continue;
-                    float lead = 0;
-                    for (int n = space < in_all ? 0 : space - in_all; n < (space < in_all ? kinds : space - in_all + 1);
-                         ++n) {
-                        const auto row = [&](int sample) { return stack.row(n, task / parts, sample); };
-                        lead += squared_distance(row(own), row(sample_at(k - 1)), stack.strides[n]) -
-                                squared_distance(row(own), row(sample_at(k)), stack.strides[n]);
-                    }
-                    if (lead > 0) rows[own * k + k - 1] = sample_at(k);
+                    const std::int32_t* keys = lists + variable * kept * WIDTH + lane;
+                    write_ends(where, batch, own, keys, k, kept > k, number_bits, rows + own * k);
                 }
             }
         }

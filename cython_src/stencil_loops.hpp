@@ -43,12 +43,13 @@ template <int D> struct Located {
 
 // Linear interpolation of one block. It first finds every cell, then fetches their corners, and only then computes,
 // so that the cache misses overlap. `is_complete` ends as 1 in the lanes whose every value is there.
-template <int D> inline void read_block(const Volume& volume, const Places& places, std::ptrdiff_t block, float* values,
-                                        float* slopes, std::int32_t* is_complete) {
-    constexpr int CORNERS = 1 << D, POINTS = 32;  // at a time
+// If neighbours along x are `Adjacent` in memory, one load fetches both ends of a cell's edge.
+template <int D, bool Adjacent> inline void read_block(const Volume& volume, const Places& places, std::ptrdiff_t block,
+                                                       float* values, float* slopes, std::int32_t* is_complete) {
+    constexpr int CORNERS = 1 << D, EDGES = CORNERS / 2, POINTS = 32;  // at a time
     const Located<D> located(volume, places, block);
     alignas(64) std::int32_t cells[POINTS][LANES];
-    alignas(64) float shares[POINTS][D][LANES], has_slope[POINTS][D][LANES], corners[POINTS][CORNERS][LANES];
+    alignas(64) float shares[POINTS][D][LANES], has_slope[POINTS][D][LANES], edges[POINTS][EDGES][LANES][2];
     std::ptrdiff_t reach[CORNERS] = {};
     for (int corner = 0; corner < CORNERS; ++corner)
         for (int axis = 0; axis < D; ++axis)
@@ -90,16 +91,21 @@ template <int D> inline void read_block(const Volume& volume, const Places& plac
             for (int point = 0; point < count; ++point)
                 for (int lane = 0; lane < LANES; ++lane) {
                     const float* pixel = volume.pixels + channel + cells[point][lane];
-                    for (int corner = 0; corner < CORNERS; ++corner)
-                        corners[point][corner][lane] = pixel[reach[corner]];
+                    for (int edge = 0; edge < EDGES; ++edge) {
+                        float* ends = edges[point][edge][lane];
+                        if (Adjacent)
+                            std::memcpy(ends, pixel + reach[2 * edge], 2 * sizeof(float));
+                        else
+                            ends[0] = pixel[reach[2 * edge]], ends[1] = pixel[reach[2 * edge + 1]];
+                    }
                 }
             for (int point = 0; point < count; ++point) {
                 const std::ptrdiff_t entry = std::ptrdiff_t(first + point) * volume.channels + channel;
                 for (int lane = 0; lane < LANES; lane += WIDTH) {
                     // Each axis in turn halves the corners, and those of the slopes along the axes before it.
                     Floats levels[D + 1][CORNERS];
-                    for (int corner = 0; corner < CORNERS; ++corner)
-                        levels[0][corner] = at(corners[point][corner] + lane);
+                    for (int edge = 0; edge < EDGES; ++edge)
+                        split_pairs(edges[point][edge][lane], levels[0] + 2 * edge);
                     HDMI_UNROLL
                     for (int axis = 0; axis < D; ++axis)
                         for (int n = 0; n < CORNERS >> (axis + 1); ++n) {
@@ -121,9 +127,15 @@ template <int D> inline void read_block(const Volume& volume, const Places& plac
     }
 }
 
+inline auto reader_for(const Volume& volume) {
+    if (volume.channels == 1 && volume.size[0] > 1)
+        return volume.dimension == 2 ? read_block<2, true> : read_block<3, true>;
+    return volume.dimension == 2 ? read_block<2, false> : read_block<3, false>;
+}
+
 inline void read(const Team& team, Volume volume, Places places, float* values, float* slopes, std::uint8_t* complete) {
     const std::ptrdiff_t size = std::ptrdiff_t(places.points) * volume.channels * LANES;
-    const auto read_one = volume.dimension == 2 ? read_block<2> : read_block<3>;
+    const auto read_one = reader_for(volume);
     each_block(team, places.count, [&](std::ptrdiff_t block) {
         alignas(64) std::int32_t is_complete[LANES];
         read_one(volume, places, block, values + block * size,
@@ -135,7 +147,7 @@ inline void read(const Team& team, Volume volume, Places places, float* values, 
 
 inline void contrast(const Team& team, Volume volume, Places places, float* strengths) {
     const int half = places.points / 2 * volume.channels;
-    const auto read_one = volume.dimension == 2 ? read_block<2> : read_block<3>;
+    const auto read_one = reader_for(volume);
     each_block(team, places.count, [&](std::ptrdiff_t block) {
         alignas(64) std::int32_t is_complete[LANES];
         alignas(64) float squares[LANES] = {};

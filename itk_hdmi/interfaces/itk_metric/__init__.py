@@ -1,4 +1,4 @@
-"""The door into ITK's own registration method."""
+"""The metric for ITK's own registration method."""
 
 from .hdmi_metric import HDMIImageToImageMetricv4
 from .python_metric import PythonImageToImageMetricv4

@@ -1,4 +1,4 @@
-"""The door for SimpleITK scripts."""
+"""The registration method for SimpleITK scripts."""
 
 from .method import ImageRegistrationMethod
 

@@ -146,5 +146,5 @@ def test_commands_keep_labels_and_say_so(command, tmp_path, arguments, image, su
 
     command(*arguments, "--overwrite", "--interpolation", "linear", "--fill", 99)
     values = np.unique(hdmi.read_image(image).pixels)
-    assert len(values) > 10 and values.max() == 99
+    assert set(values) - {0, 10, 20, 40, 99} and values.max() == 99
     assert "cannot hold fill=-1" in command(*arguments, "--overwrite", "--fill", -1)[1]

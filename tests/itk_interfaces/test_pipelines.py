@@ -48,7 +48,7 @@ OPTIMIZERS = {
     ),
     "LineSearch": descent("GradientDescentLineSearchOptimizerv4Template", NumberOfIterations=8),
     "ConjugateGradient": descent("ConjugateGradientLineSearchOptimizerv4Template", NumberOfIterations=8),
-    "QuasiNewton": descent("QuasiNewtonOptimizerv4Template", NumberOfIterations=40),
+    "QuasiNewton": descent("QuasiNewtonOptimizerv4Template", NumberOfIterations=40, MaximumIterationsWithoutProgress=3),
     "LBFGS": lambda metric: itk.LBFGSOptimizerv4.New(MaximumNumberOfFunctionEvaluations=50),
     "LBFGS2": lambda metric: itk.LBFGS2Optimizerv4Template[D].New(MaximumIterations=20),
     "LBFGSB": lambda metric: optimizers.LBFGSB(2, numberOfIterations=20),
@@ -65,7 +65,9 @@ def test_every_optimizer(name):
     fixed, moving = map(to_itk, heads(truth))
     metric, transform = new_metric(fixed), itk.TranslationTransform[D, 2].New()
     optimizer = OPTIMIZERS[name](metric)
-    pipeline(fixed, moving, metric, optimizer, transform, shrink=[1] if name == "Exhaustive" else [4, 2, 1]).Update()
+    # Quasi-Newton steps go uphill where the metric is concave, so that optimiser needs restarts (docs/itk.md).
+    shrink = {"Exhaustive": [1], "QuasiNewton": [4, 2, 1, 1, 1, 1, 1]}.get(name, [4, 2, 1])
+    pipeline(fixed, moving, metric, optimizer, transform, shrink).Update()
     if name == "Exhaustive":
         transform.SetParameters(optimizer.GetMinimumMetricValuePosition())
     assert error(transform, truth) < 0.25

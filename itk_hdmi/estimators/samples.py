@@ -40,8 +40,8 @@ def without_gulfs(samples: Array) -> Array:
     result = samples.copy()
     for column, closed in zip(samples.T, result.T, strict=True):
         values = np.unique(column)
-        gaps = np.diff(values)
-        real = gaps[gaps > _ROUNDING * np.spacing(np.abs(values[1:]))]
+        gaps, is_gap = _gaps(values)
+        real = gaps[is_gap]
         width = len(real) * np.quantile(real, 0.5, method="lower") if len(real) else np.inf  # about the bulk's range
         starts = np.flatnonzero(gaps > _GULF * width) + 1
         if len(starts):
@@ -59,9 +59,7 @@ def quantization_steps(samples: Array) -> Array:
     """
     steps = np.zeros(samples.shape[1])
     for axis, column in enumerate(samples.T):
-        values = np.sort(column)
-        gaps = np.diff(values)
-        is_gap = gaps > _ROUNDING * np.spacing(np.abs(values[1:]))
+        gaps, is_gap = _gaps(np.sort(column))
         repeats = np.diff(np.flatnonzero(is_gap), prepend=-1, append=len(gaps)) > 1
         beside_a_repeat = gaps[is_gap][repeats[:-1] | repeats[1:]]
         if len(beside_a_repeat):
@@ -69,6 +67,12 @@ def quantization_steps(samples: Array) -> Array:
         elif not is_gap.any():
             steps[axis] = gaps.max()
     return steps
+
+
+def _gaps(values: Array) -> tuple[Array, NDArray[np.bool_]]:
+    """Between sorted values, and which of them are more than rounding."""
+    gaps = np.diff(values)
+    return gaps, gaps > _ROUNDING * np.spacing(np.abs(values[1:]))
 
 
 def dithered(samples: Array, steps: Array, rng: np.random.Generator) -> Array:

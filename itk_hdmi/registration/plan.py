@@ -74,7 +74,6 @@ Steps = Sequence[tuple[Step, float]]
 
 
 def run(steps: Steps, plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
-    ends = np.cumsum([0, *(share for _, share in steps)]) / sum(share for _, share in steps)
-    for (step, _), first, last in zip(steps, ends.tolist(), ends[1:].tolist(), strict=False):
-        candidates = step(replace(plan, progress=plan.progress.part(first, last)), candidates)
+    for (step, _), progress in zip(steps, plan.progress.parts(share for _, share in steps), strict=True):
+        candidates = step(replace(plan, progress=progress), candidates)
     return candidates

@@ -1,8 +1,9 @@
 """Telling the user how far a registration has come."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 
 Listener = Callable[[float, str], None]
 """Gets the share that is done, from 0 to 1, and the name of the work in hand."""
@@ -23,6 +24,11 @@ class Progress:
     def part(self, first: float, last: float) -> "Progress":
         length = self.last - self.first
         return replace(self, first=self.first + first * length, last=self.first + last * length)
+
+    def parts(self, shares: Iterable[float]) -> list["Progress"]:
+        """One after another, each as long as its share of the sum."""
+        ends = list(accumulate(shares, initial=0))
+        return [self.part(first / ends[-1], last / ends[-1]) for first, last in pairwise(ends)]
 
 
 @contextmanager

@@ -20,7 +20,7 @@ def bend(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
     problem, history = candidate.problem, list(candidate.history)
     meshes = plan_meshes(candidate.grid, problem.voxel_sizes, plan.grid_spacing)
     schedules = [presets.COARSE_MESH] * (len(meshes) - 1) + [presets.FINE_MESH]
-    ends = np.cumsum([0, *(schedule.pool_size for schedule in schedules)]) / sum(s.pool_size for s in schedules)
+    stretches = plan.progress.parts(schedule.pool_size for schedule in schedules)
 
     linear = [Affine(matrix).then(*plan.following) for matrix in candidate.matrices]
     axes = unit_axes(problem.at(meshes[0][1]).views[0].axes)
@@ -32,9 +32,7 @@ def bend(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
         pool = objective.draw(schedule.pool_size, plan.rng, linear)
         objective.require_samples(pool)
         model = together([model.refined(grid, weight) for model in models])
-        model, stages = ascend(
-            objective, pool, model, schedule, plan.rng, progress=plan.progress.part(*ends[number : number + 2])
-        )
+        model, stages = ascend(objective, pool, model, schedule, plan.rng, progress=stretches[number])
         models, history = members_of(model), history + stages
     return [replace(candidate, splines=[model.spline for model in models], history=tuple(history))]
 

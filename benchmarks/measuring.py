@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 FIGURES = Path(__file__).parents[1] / "docs" / "figures"
 
 
@@ -43,6 +45,16 @@ def row(*cells: Any) -> None:
     print(
         "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True
     )
+
+
+def solved(outcomes: Sequence[Sequence[float]], tolerance: float) -> str:
+    """From (error, seconds): the trials solved, their median error, the median time, and how many ended in an error."""
+    errors, seconds = np.transpose(outcomes)[:2]
+    right, finished = errors[errors < tolerance], seconds[np.isfinite(seconds)]
+    parts = [f"{len(right)}/{len(errors)}"]
+    parts += [f"{np.median(right):.2f}"] if len(right) else []
+    parts += [f"{np.median(finished):.2f} s"] if len(finished) else []
+    return ", ".join(parts + [f"{len(errors) - len(finished)} errors"] * (len(finished) < len(errors)))
 
 
 def run_parts(description: str | None, *parts: Callable[[], None]) -> None:

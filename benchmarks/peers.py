@@ -1,9 +1,11 @@
 """The registration tools that we compare with. Each takes a trial, and returns a function that maps its points."""
 
 from collections.abc import Callable
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import SimpleITK as sitk
+from measuring import timed
 from numpy.typing import NDArray
 from problems import Trial
 
@@ -11,6 +13,15 @@ from itk_hdmi.images.image import Image
 
 Answer = Callable[[], NDArray]
 """Gives where the trial's points go. Calling it is not timed."""
+
+
+def attempt(peer: Callable[[Trial], Answer], trial: Trial) -> tuple[float, float]:
+    """Its mean error and its time. If it stops with an error, as on losing the overlap, they are infinite and NaN."""
+    try:
+        seconds, answer = timed(lambda: peer(trial))
+    except RuntimeError:
+        return np.inf, np.nan
+    return float(np.linalg.norm(answer() - trial.targets, axis=1).mean()), seconds
 
 
 def grey(image: Image, kind: str = "sitk") -> object:
@@ -52,40 +63,46 @@ def mattes(trial: Trial, start: sitk.Transform | None = None) -> Answer:
 
 
 def mattes_with_search(trial: Trial) -> Answer:
-    """Mattes from the best of a search like ours: as many poses over the same range, at the same coarse scale."""
-    from itk_hdmi.geometry.from_sitk import from_sitk
+    """Mattes from the best pose of our search, which shows how much of our result is owed to that."""
     from itk_hdmi.geometry.to_sitk import sitk_of_matrix
     from itk_hdmi.objective.problem import Problem
-    from itk_hdmi.presets import USUAL_RANGE
-    from itk_hdmi.registration.level import Level
-    from itk_hdmi.registration.plan import Plan
-    from itk_hdmi.registration.search import spread
+    from itk_hdmi.presets import QUICK_SEARCH
+    from itk_hdmi.registration.plan import Candidate, Plan
+    from itk_hdmi.registration.steps.start import start
 
     problem = Problem.create({"fixed": trial.fixed, "moving": trial.moving}, [trial.fixed_mask, None], None, None)
-    voxel = problem.voxel_sizes[0]
-    level = Level.create(Plan("rigid", np.random.default_rng(0)), problem, voxel, "rigid", 500)
-    coarse = []
-    for image in (trial.fixed, trial.moving):
-        factors = np.minimum(voxel / image.grid.spacing, image.grid.size / 8).astype(int).clip(1)
-        coarse.append(sitk.BinShrink(grey(image), factors.tolist()))
-    method = _mattes_method(trial, [1], 10**9, 25)
-    method.SetMetricSamplingStrategy(method.NONE)
+    given = Candidate(problem, np.eye(problem.dimension + 1)[None], trial.fixed.grid)
+    best = start(Plan("rigid", np.random.default_rng(0), QUICK_SEARCH), [given])[0]
+    return mattes(trial, sitk_of_matrix(best.matrices[0], trial.fixed.grid.center, "rigid"))
 
-    def score(pose: sitk.Transform, climb: bool) -> float:
-        method.SetInitialTransform(pose)
-        try:
-            if climb:
-                method.Execute(*coarse)
-            return method.MetricEvaluate(*coarse)
-        except RuntimeError:  # no overlap
-            return np.inf
 
-    centred = _centred(grey(trial.fixed), grey(trial.moving))
-    matrices = spread(level, from_sitk(centred).matrix, USUAL_RANGE)
-    poses = sorted(
-        (sitk_of_matrix(m, trial.fixed.grid.center, "rigid") for m in matrices), key=lambda p: score(p, False)
+def ants(trial: Trial, kind: str) -> Answer:
+    """ANTsPy's "Affine" or "Rigid", with its defaults."""
+    import ants as antspy
+
+    fixed, moving = (antspy.from_sitk(grey(image)) for image in (trial.fixed, trial.moving))
+    with TemporaryDirectory() as folder:
+        names = antspy.registration(fixed, moving, kind.title(), outprefix=f"{folder}/")["fwdtransforms"]
+        found = sitk.ReadTransform(names[0])
+    return lambda: np.array([found.TransformPoint(point) for point in trial.points.tolist()])
+
+
+def greedy(trial: Trial, kind: str) -> Answer:
+    """By NMI from the centres, after its search of 1,500 poses within 30 degrees and a tenth of the side."""
+    from picsl_greedy import Greedy2D, Greedy3D
+
+    grid = trial.fixed.grid
+    method = Greedy2D() if grid.dimension == 2 else Greedy3D()
+    method.execute(
+        f"-V 0 -i fixed moving -a -dof {12 if kind == 'affine' else 6} -ia-image-centers -m NMI -n 100x50x10 "
+        f"-search 1500 30 {grid.extent.max() / 10} -o found",
+        fixed=grey(trial.fixed),
+        moving=grey(trial.moving),
+        found=None,
     )
-    return mattes(trial, min([centred, *poses[:16]], key=lambda pose: score(pose, True)))
+    to_ras = np.diag([-1, -1, 1, 1][: grid.dimension] + [1])
+    matrix = to_ras @ method["found"] @ to_ras
+    return lambda: trial.points @ matrix[:-1, :-1].T + matrix[:-1, -1]
 
 
 def elastix_maps(*names: str) -> object:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from itk_hdmi.geometry.from_sitk import from_sitk
 from itk_hdmi.grid import Grid
 from itk_hdmi.images.image import Image
 
@@ -99,6 +100,11 @@ class Trial:
     targets: NDArray
     fixed_mask: Image | None = None
 
+    @property
+    def best_affine_error(self) -> float:
+        rows = np.column_stack([self.points, np.ones(len(self.points))])
+        return float(np.linalg.norm(rows @ np.linalg.lstsq(rows, self.targets)[0] - self.targets, axis=1).mean())
+
     def error(self, fixed_to_moving: sitk.Transform) -> float:
         mapped = [fixed_to_moving.TransformPoint(point) for point in self.points.tolist()]
         return float(np.linalg.norm(mapped - self.targets, axis=1).mean())
@@ -111,7 +117,7 @@ class RigidProblem:
     pair: Callable[[np.random.Generator], tuple[Image, Image]]
     tolerance: float = 2.0
     crop: float = 0.65
-    degrees: tuple[float, float] = (12, 40)
+    degrees: tuple[float, float] = (12, 180)
     landmark_file: str | None = None
 
     def trial(self, seed: int, aligned: bool = False) -> Trial:
@@ -168,34 +174,92 @@ FURTHER_RIGID = {
 }
 
 
-def noise(shape: tuple[int, ...], rng: np.random.Generator, blur: float = 0) -> Image:
-    return Image(ndimage.gaussian_filter(rng.normal(size=shape), blur)[..., None], Grid.create(shape[::-1]))
+# Those whose two images come from one phantom or one photograph, so that the truth is exact.
+EXACT = {"t1_pd", "t1_t2_shaded", "blur_edges", "recoloured", "t1_pd_slice", "brain_half_overlap", "brain_small_moving"}
+
+# Images of a kind may match, so an unrelated pair takes two kinds. Each eye is a kind of its own.
+_KINDS = {
+    2: [
+        *(f"photos/{name}.png" for name in ("camera", "baboon", "astronaut", "ihc")),
+        *(f"retina/retina_{name}.jpg" for name in ("27_fixed", "43_moving", "86_fixed", "101_moving")),
+        *(f"sar_optical/{name}.jpg" for name in ("io3_fixed", "so1_moving", "so6_fixed")),
+        *(f"rgb_thermal/{name}.jpg" for name in ("vis_ir_2_fixed", "vis_ir_7_moving", "visionvi0_moving")),
+        "landsat/rgb_b321.png",
+        "itk_2d/BrainT1SliceBorder20.png",
+        "histology/lesion_HE.jpg",
+        "shg_he/1b_j3_shg.png",
+    ],
+    3: [
+        "brainweb/t2.mha",
+        "lung_ct/3DCT_lung_baseline.mha",
+        "sts_pet_ct_mr/STS_018_PET.nii.gz",
+        "sts_pet_ct_mr/STS_002_CT.nii.gz",
+        "resect_mr_us/case24_us.nii.gz",
+        "liver_4dmr/s19_exhale.nii.gz",
+    ],
+}
+FRAMES = {  # of positions from -1 to 1, the last of which is the depth
+    "padding": lambda x: np.abs(x).max(axis=0) < 0.85,
+    "circle": lambda x: np.hypot(x[0], x[1]) < 0.95,
+    "fan": lambda x: (
+        (np.linalg.norm(x[:-1], axis=0) < 0.5 * (x[-1] + 1.2))
+        & (np.hypot(np.linalg.norm(x[:-1], axis=0), x[-1] + 1.2) < 2.1)
+    ),
+}
 
 
-def _rescaled(fixed: str, moving: str) -> Callable[[np.random.Generator], tuple[Image, Image]]:
-    """The moving image is put in the fixed one's place, at about its size, so that only content tells them apart."""
+def unrelated(seed: int) -> tuple[Image, Image]:
+    """Two images on one grid, for which no pose is right. Odd seeds give both the same frame. A quarter are 3D."""
+    rng, dimension = np.random.default_rng(seed), 3 if seed % 8 < 2 else 2
+    shape, images = (320, 320) if dimension == 2 else (72, 72, 72), []
+    frame = list(FRAMES.values())[rng.integers(len(FRAMES))](np.mgrid[[slice(-1, 1, n * 1j) for n in shape]][::-1])
+    for kind in rng.choice(len(_KINDS[dimension]) + 2, 2, replace=False):
+        if kind < 2:  # white noise, or smooth
+            pixels = ndimage.gaussian_filter(rng.normal(size=shape), 4 * kind)[..., None]
+        else:
+            pixels = cropped(load(_KINDS[dimension][kind - 2]), rng.uniform(0.7, 1), rng).pixels
+            pixels = ndimage.zoom(pixels, [*np.divide(shape, pixels.shape[:-1]), 1], order=1)
+        pixels = (pixels - pixels.min() + 0.05 * np.ptp(pixels)) * frame[..., None] if seed % 2 else pixels
+        images.append(Image(pixels.astype(np.float32), Grid.create(shape[::-1])))
+    return images[0], images[1]
 
-    def pair(rng: np.random.Generator) -> tuple[Image, Image]:
-        first, second = load(fixed), load(moving)
-        scale = np.exp(np.log(first.grid.extent / second.grid.extent).mean())
-        grid = Grid.create(second.grid.size, scale * second.grid.spacing)
-        return first, replace(second, grid=replace(grid, origin=first.grid.center - grid.center))
 
-    return pair
+def _pictures(folder: str, name: str, fixed: str = "fixed.jpg", moving: str = "moving.jpg") -> Callable[[], Trial]:
+    stem = f"{folder}/{name}_"
+    return lambda: Trial(load(stem + fixed), load(stem + moving), *landmarks(stem + "landmarks.csv"))
 
 
-# No pose is right for these.
-UNRELATED = {
-    "noise_2d": RigidProblem(lambda rng: (noise((256, 256), rng), noise((256, 256), rng))),
-    "noise_3d": RigidProblem(lambda rng: (noise((64, 64, 64), rng), noise((64, 64, 64), rng))),
-    "smooth_noise_2d": RigidProblem(lambda rng: (noise((256, 256), rng, 5), noise((256, 256), rng, 5))),
-    "brain_noise": RigidProblem(lambda rng: (load("brainweb/t1.mha"), noise((180, 217, 181), rng))),
-    "camera_baboon": RigidProblem(_rescaled("photos/camera.png", "photos/baboon.png")),
-    "landsat_astronaut": RigidProblem(_rescaled("landsat/rgb_b321.png", "photos/astronaut.png")),
-    "slice_camera": RigidProblem(_rescaled("itk_2d/BrainT1SliceBorder20.png", "photos/camera.png")),
-    "brain_lung": RigidProblem(_rescaled("brainweb/t1.mha", "lung_ct/3DCT_lung_baseline.mha")),
-    "pet_brain": RigidProblem(_rescaled("sts_pet_ct_mr/STS_018_PET.nii.gz", "brainweb/t2.mha")),
-    "ultrasound_thigh": RigidProblem(_rescaled("resect_mr_us/case24_us.nii.gz", "sts_pet_ct_mr/STS_002_CT.nii.gz")),
+def _scans(fixed: str, moving: str, truth: str | None = None) -> Callable[[], Trial]:
+    """The truth is a file of landmarks or of a transform, or else the headers."""
+
+    def trial() -> Trial:
+        images = load(fixed), load(moving)
+        if truth is not None and truth.endswith(".csv"):
+            return Trial(*images, *landmarks(truth))
+        points = images[0].grid.corners(0.5)
+        return Trial(*images, points, from_sitk(sitk.ReadTransform(data(truth))).map(points) if truth else points)
+
+    return trial
+
+
+# Pairs as they were taken, with no motion added.
+REAL_2D = {
+    **{f"retina_{n}": _pictures("retina", f"retina_{n}") for n in (24, 27, 32, 38, 43, 84, 86, 101)},
+    **{name: _pictures("rgb_thermal", name) for name in ("vis_ir_2", "vis_ir_6", "vis_ir_7", "visionvi0")},
+    **{name: _pictures("sar_optical", name) for name in ("io1", "io3", "so1", "so3", "so6")},
+}
+SHG_HE = {name: _pictures("shg_he", name, "shg.png", "he.jpg") for name in ("1b_g2", "1b_j3", "panc29")}
+REAL_3D = {
+    "epi_fullhead": _scans("epi_t1/epi_fullhead.nii.gz", "epi_t1/t1.nii.gz", "epi_t1/epi_fullhead_landmarks.csv"),
+    "epi_slab": _scans("epi_t1/epi_retinotopy.nii.gz", "epi_t1/t1.nii.gz", "epi_t1/epi_retinotopy_landmarks.csv"),
+    "head_cmtk": _scans(
+        "head_cmtk/pat002_mr_T2.nii.gz", "head_cmtk/pat002_ct.nii.gz", "head_cmtk/reference_pat002_mr_T2_to_ct.tfm"
+    ),
+    "resect_case2": _scans(*(f"resect_case2/case2_{name}" for name in ("us.nii.gz", "t1.nii.gz", "landmarks.csv"))),
+    **{
+        f"pet_ct_{n}": _scans(f"sts_pet_ct_mr/STS_{n}_PET.nii.gz", f"sts_pet_ct_mr/STS_{n}_CT.nii.gz")
+        for n in ("002", "018", "024")
+    },
 }
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.math cimport log, sqrt
+from libc.math cimport logf, sqrt
 from libc.stdint cimport int32_t, uint8_t
 
 include "job.pxi"
@@ -19,7 +19,7 @@ cdef class Agreement(Job):
     cdef const uint8_t[:, ::1] used
     cdef const double[:, :, ::1] places
     cdef double apart
-    cdef double[::1] totals
+    cdef float[:, ::1] scores
     cdef float[:, :, :, ::1] weights
     cdef float[:, ::1] weight_of
     cdef int32_t[:, ::1] members
@@ -33,7 +33,7 @@ cdef class Agreement(Job):
         cdef float* weight_of = &self.weight_of[batch, 0]
         cdef int32_t* members = &self.members[batch, 0]
         cdef float[CONTROLS + 1] shared
-        cdef double own, ratio = 1, total = 0
+        cdef double own, ratio
         for sample in range(self.used.shape[1]):
             if self.used[batch, sample]:
                 members[count] = sample
@@ -51,12 +51,10 @@ cdef class Agreement(Job):
                     shared[shift] += weight_of[second[other + rank]] * second_weights[other + rank]
             for rank in range(k):
                 weight_of[first[sample * k + rank]] = 0
-            own = 1 + <double> shared[0] * count
+            ratio, own = 1, 1 + <double> shared[0] * count
             for shift in range(1, CONTROLS + 1):
                 ratio *= own / (1 + <double> shared[shift] * count)
-            if position % 16 == 15:  # one logarithm serves many samples, before their product can overflow
-                total, ratio = total + log(ratio), 1
-        self.totals[batch] = (total + log(ratio)) / CONTROLS
+            self.scores[batch, sample] = logf(<float> ratio) / CONTROLS
 
     cdef inline void weigh(self, int batch, Py_ssize_t sample, const int32_t* ends, float* weights) noexcept nogil:
         """Weights that fall with rank and sum to 1, and are 0 for neighbours that are also near in space."""
@@ -79,14 +77,14 @@ cdef class Agreement(Job):
 
 
 def shared_neighbours(tuple team, ends, used, places, double apart):
-    """For each batch, the sum of log(1 + weight of shared neighbours / its chance level), less that of the controls.
+    """For each sample, log(1 + weight of shared neighbours / its chance level), less that of the controls.
 
     `ends` is (2, batch, sample, rank). A batch must use none of its samples, or more than it has ranks.
     """
     cdef Agreement job = Agreement()
-    totals = np.empty(len(used))
-    job.ends, job.used, job.places, job.apart, job.totals = ends, used, places, apart, totals
+    scores = np.zeros(used.shape, np.float32)
+    job.ends, job.used, job.places, job.apart, job.scores = ends, used, places, apart, scores
     job.weights = np.empty((len(used), 2, *ends.shape[2:]), np.float32)
     job.weight_of, job.members = np.zeros(used.shape, np.float32), np.empty(used.shape, np.int32)
     job.run(team, len(used))
-    return totals
+    return scores

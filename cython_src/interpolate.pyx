@@ -159,3 +159,36 @@ def read(const floating[:, :, :, ::1] image, const double[:, ::1] physical_to_in
                 else:
                     read_spline(&geometry, pixels, order, indices[point], &values[first + point, 0], slope)
             first += BLOCK
+
+
+def weighted_slopes(const float[:, :, :, ::1] image, const double[:, ::1] physical_to_index,
+                    const double[:, ::1] points, const float[:, ::1] weights, double[:, ::1] slopes):
+    """Write the slope of each point's own weighted sum of the channels, read linearly, or 0 where that is NaN."""
+    cdef Geometry geometry = geometry_of(image, physical_to_index), cell = geometry
+    cdef const float* pixel
+    cdef const float* corner
+    cdef float[8] sums
+    cdef double[3] index
+    cdef double value
+    cdef Py_ssize_t[3] steps
+    cdef Py_ssize_t point, low
+    cdef int axis, number, channel
+    cell.channels, cell.size, cell.stride = 1, [2, 2, geometry.dimension - 1], [1, 2, 4]
+    with nogil:
+        for point in range(points.shape[0]):
+            value = NAN
+            if locate(&geometry, &points[point, 0], index):
+                pixel = &image[0, 0, 0, 0]
+                for axis in range(3):
+                    low = <Py_ssize_t> index[axis]
+                    steps[axis] = geometry.stride[axis] if index[axis] >= 0 and low + 1 < geometry.size[axis] else 0
+                    pixel, index[axis] = pixel + low * geometry.stride[axis], index[axis] - low
+                for number in range(1 << geometry.dimension):
+                    corner = pixel + (number & 1) * steps[0] + (number >> 1 & 1) * steps[1] + (number >> 2) * steps[2]
+                    sums[number] = 0
+                    for channel in range(geometry.channels):
+                        sums[number] += weights[point, channel] * corner[channel]
+                read_linear(&cell, <const float*> sums, index, &value, &slopes[point, 0])
+            if value != value:
+                for axis in range(geometry.dimension):
+                    slopes[point, axis] = 0

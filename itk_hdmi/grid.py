@@ -98,6 +98,11 @@ class Grid:
         return len(self.size)
 
     @property
+    def rank(self) -> int:
+        """How many axes have more than one pixel: 2 for a single slice that is placed in 3D."""
+        return int(np.count_nonzero(self.size > 1))
+
+    @property
     def shape(self) -> tuple[int, ...]:
         return tuple(self.size[::-1].tolist())
 

@@ -38,20 +38,37 @@ class Schedule:
 
 
 @dataclass(frozen=True)
-class SearchRange:
-    """Where the search for a start looks, and how densely."""
+class Thoroughness:
+    """How closely the search for a start looks. What differs between 2D and 3D is listed by dimension."""
 
-    turn: float
-    """In radians."""
-    overhang: float
-    """How far the smaller image may stick out of the larger, as a share of its side."""
-    zoom: float
-    density: float
+    cells: dict[int, float]
+    """Along a side of the smaller image."""
+    zoom: dict[int, float]
+    """The greatest change of size, for a transform that has one."""
+    work: float
+    """The most poses, shifts included, at any one size. Cells grow to keep within it."""
+    peaks: int
+    """How many of the highest are polished."""
+    keeps_contrast: bool = False
+    """Whether edges count by their strength, as suits a small object among much noise."""
 
 
 # Intensities
 MOST_CHANNELS = 6  # more are reduced to so many principal components, since a patch's cost grows with each
 EQUALIZATION = 0.7  # how far a histogram is flattened: enough for soft tissue to count beside bone
+
+# Frames
+CUT_SHARE = 0.4  # of a side: content that meets padding along so much was cut there, and does not merely touch it
+FRAME_FLATNESS = {  # how far a frame may vary, as a share of the range, and the margin that its edge then needs
+    2: ((0.08, 4), (0, 2)),  # a photograph's is noisy and its edge is soft
+    3: ((0, 2),),  # a scanner fills it with one value
+}
+FRAME_REGULARITY = {2: 0.65, 3: 0.55}  # the share of an outline that is straight or round. Heads stay below it
+STRETCHED_REGULARITY = 0.9
+BULGE = 4  # straightness is judged over a length in which a ball of the content's size would bulge by so many pixels
+ROUNDNESS = 0.015  # of the radius
+LEAST_FRAME_RADIUS = {2: 0.3, 3: 0.45}  # of the shortest side. What is smaller is an object, such as a cell
+CONTENT_OVER_NOISE = 2  # a shape that varies no more inside than outside has only its outline to go by
 
 # The pyramid
 BLUR = 0.5  # of a level's voxel: enough to keep it from aliasing
@@ -64,24 +81,39 @@ LEAST_SHARE_IN_A_MASK = 0.15  # patches shrink until so many of them fit
 # Samples
 POOL = 4000  # for a level: about ten batches, whose noise the next level removes
 GROUP_POOL = 6000
+ROUGH_POOL = 8000  # for the uncertainty of a pose that is only a start
 FINAL_POOL = 32_000  # for the last stage, where the pool's own noise is the error that remains
 MOST_OVERSAMPLING = 50  # for a moving image that covers little of the fixed one
-SCORING_BATCH, SCORING_BATCHES = 384, 4  # a score's noise is then about 0.01
+SCORING_BATCH, SCORING_BATCHES = 384, 4
+SCORE_NOISE = 0.01  # about what so many samples leave
 AGREEMENT_NEIGHBOURS = 12  # enough that some are left once those that share pixels are taken out
 
-# The search for a start
-USUAL_RANGE = SearchRange(turn=pi / 4, overhang=0.15, zoom=1.0, density=1)  # as scans and photographs mostly lie
-FULL_CIRCLE = replace(USUAL_RANGE, turn=pi, density=4)
-WIDER_RANGE = SearchRange(turn=pi / 3, overhang=0.45, zoom=1.4, density=5)  # a second try, when nothing stood out
-SEARCH_POSES = {2: 1500, 3: 300}  # a 2D optimum is narrower against the range, and a 2D pose is cheaper
-SEARCH_BATCH = 192  # the smallest in which the right pose scores clearly above chance
-SEARCH_ROUNDS = (  # how many poses go on, by which schedule, and on how many batches they are then scored
-    (16, Schedule(0.7, 10, decay=0.6, batch_size=SEARCH_BATCH), 2),
-    (6, Schedule(0.5, 15, decay=0.4, batch_size=SEARCH_BATCH), 4),
-)
-FINALISTS = 4  # poses that go down the pyramid
+# The search for a start, which correlates the orientations of edges on a lattice of cells
+QUICK_SEARCH = Thoroughness({2: 48, 3: 9}, zoom={2: 2, 3: 1}, work=6e7, peaks=8)  # scans mostly know their size
+CLOSE_SEARCH = Thoroughness({2: 80, 3: 12}, zoom={2: 2, 3: 2}, work=2e8, peaks=16)
+VOXELS_PER_SEARCH_CELL = {2: 4, 3: 3}  # edges are found at a finer scale than the cells, where vessels still show
+POINTS_PER_CELL = 1.3  # along each axis
+POOLING, SURROUNDINGS = 0.25, 1.5  # in cells: the blur of the orientations, and that of the mean which they lose
+FAINT_EDGES = 0.15  # of the median's energy. Fainter ones are mostly noise, and stay faint
+TURN_STEP = 2.25  # over the cells along a side, this is how far the nearest turn may err, which is under a cell
+WIDEST_TURN_STEP = 0.27  # in radians
+SIZE_STEP = 3.5  # as TURN_STEP, for the logarithm of the size
+OVERHANG = 0.25  # of the smaller image. What sticks out farther wraps around, which only adds noise
+LEAST_OVERLAP = 0.4  # of the greatest. A smaller one counts as so large, since it could match by chance
+FEWEST_PEAKS = 16  # where there are fewer turns, each gives several
+LOW_PEAK = 0.35  # of the highest: a lower one is not worth polishing
+USUAL_TURN = pi / 4  # scans and photographs mostly lie within this, so its best peaks always go on
+POLISHING = {
+    2: (1, 2, 4),
+    3: (1, 1.6, 2.6, 4.2),
+}  # how much finer the cells are: for all peaks, the best, the winner
+POLISHING_STEP, POLISHING_STEPS = 0.7, 10  # the first step, in cells
+POLISHING_SAMPLES = 60_000  # the most that a step reads
+POLISHED_PEAKS = 4  # that go on to the finer cells
+SAME_PEAK = 1.5  # in cells
+VOXELS_TO_REACH = 2.3  # a level with so many voxels to a cell still reaches its optimum from a peak
 WITHOUT_A_SEARCH = Schedule(0.6, 36, decay=0.4, batch_size=384)  # long steps, to make up for it
-OTHER_SIZES = (0.8, 0.9, 1.12, 1.25)  # spaced by about the width of an optimum
+OTHER_SIZES = (0.8, 0.9, 1.12, 1.25)  # tried without a search, and spaced by about the width of an optimum
 
 # Down the pyramid
 MULTI_START = Schedule(0.35, 21, decay=0.4, batch_size=384)  # just enough to reach the next level's optimum
@@ -91,17 +123,44 @@ REFINE_A_HARD_PAIR = replace(REFINE, most_steps=240, batch_size=1024)  # larger 
 REFINE_A_GROUP = replace(REFINE, most_steps=300)
 MOMENTUM, MEMORY = 0.6, 0.9  # Adam's; both are short, since a run has only tens of steps
 SAME_POSE = 1.5  # candidates that are closer than this would reach the same optimum
+CLOSE_IN_EDGES = 0.7  # of the best alignment: the criterion chooses among such peaks
 CLOSE_BEHIND = 0.6  # of the leader's score: such a candidate may still win at a finer level
+EQUAL_SCORES = 0.05  # as a share. Among such, the pose nearest the given one wins
 CLEAR_LEAD = 0.05  # a few times the noise of a score
-FAINTEST_SCORE = 0.03  # a level that shows less has only noise to add
-WEAK_PROMINENCE = 8  # below this, a transform that can change size wanders
+FAINTEST_SCORE = 0.06  # a level that shows less has only noise to add
+FADING = 0.25  # so has one that keeps less of the last level's score, as when a deformation is larger than its patches
+
+# The uncertainty
+PARTS = 32  # of the overlap: few enough to be independent, and well over an affine transform's 12 parameters
+CURVATURE_REACH, EDGE_REACH = 0.8, 0.35  # in voxels and in cells: about half the width of an optimum
+CURVATURE_SAMPLES = (1024, 4096)  # for a strong match and for a weak one
+FLATTEST = 0.25  # of the curvature that a direction's gradients lead one to expect. Less would be noise
+BEYOND_EDGES = 0.02  # of a cell: the edges have nothing to add to a pose that is known so well
+EDGE_SAMPLES = 20_000  # for their curvature
+STILL_SHARPENING = 1.2  # finer cells that raise the alignment less have passed the detail that the images share
+BIAS = 0.7  # in pixels. Two modalities may place an edge so differently, which no scatter shows
+FAR_BEHIND = 3  # more steps cannot make up for an uncertainty so many times that of the edges
+FLAT_DIRECTION = 8  # times the least uncertainty of any direction. Noise alone gives it what curvature it has
+CLEAR_MOVE = 2  # in standard deviations. A vague freedom that moved less goes back to its start
 
 # The verdict
+LEAST_PROMINENCE = {"edges": 8, "patches": 4.5}  # in standard deviations
+CLOSEST_RIVAL = {"edges": 0.6, "patches": 0.8}  # unrelated images keep to one of these limits, but seldom to both
+BAR_BY_EDGES = (  # the patches need less prominence where the edges' best rival is behind, and more where it is ahead
+    (0.7, 0.9, 1.3),
+    (0.7, 1, 2),
+)
+BEYOND_DOUBT = 9  # one level that shows this much needs no second
+WEAK_PROMINENCE = 8  # below this, a second try may do better
+CLEARLY_BETTER = 1.25  # a mirror image that beats the winner by less may do so only because the object is symmetric
+VAGUEST = (8, 0.01)  # the uncertainty may reach so many pixels, or this share of a side
+LEAST_BREADTH = 0.15  # a match in a corner has about none, and a real one has a half or more
 NEARBY_POSES = 20  # enough for their standard deviation
 NEARBY = 6  # far enough that no patch meets its old partner
-LEAST_PROMINENCE = 4.5  # unrelated images seldom reach this
-BEYOND_DOUBT = 9  # one level that shows this much needs no second
-CLOSEST_RIVAL = 0.9  # of the winner's height
+RIVALS = 3  # from the search, which are optimised again at each level that is judged
+FOR_A_RIVAL = Schedule(0.4, 15, decay=0.4, batch_size=256)  # short, since they are near their optima
+SIDE_FOR_REPEATS = {2: 160, 3: 32}  # of the part of a level that is compared with itself
+REPEATS, LIKENESS_OF_A_REPEAT = 2, 0.4  # how many of an image's own repeats are rivals, and their least correlation
 
 # B-splines
 COARSE_MESH = Schedule(0.3, 50, decay=0.4, batches=4)

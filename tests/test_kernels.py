@@ -60,7 +60,7 @@ def test_agreement():
         )
         for n in (0, 1)
     ]
-    np.testing.assert_allclose(agreement(batches, places, 6), [*expected, 0], rtol=0.01)
+    np.testing.assert_allclose(agreement(batches, places, 6).sum(axis=1), [*expected, 0], rtol=0.01)
 
 
 @pytest.mark.parametrize("size", [[9, 8], [9, 8, 7], [9, 1, 7], [2, 8, 2]])

@@ -29,6 +29,7 @@ OF_PAIRS = [
     ("--fixed-mask m.mha", {"fixed_mask": Path("m.mha")}),
     ("--initial t.tfm", {"initial": Path("t.tfm")}),
     ("--any-rotation", {"any_rotation": True}),
+    ("--allow-mirror", {"allow_mirror": True}),
     ("--hold rz tx", {"hold": ["rz", "tx"]}),
 ]
 CASES = {

@@ -7,7 +7,7 @@ from scenes import bent_heads, error, heads, mapped, rigid_heads, texture
 
 import itk_hdmi as hdmi
 from itk_hdmi.objective.objective import Objective
-from itk_hdmi.objective.problem import Pyramid
+from itk_hdmi.objective.pyramid import Pyramid
 
 
 def views(truth, size=96, blur=2.5):
@@ -90,7 +90,8 @@ def test_effort_is_a_factor_on_the_work(monkeypatch):
 @pytest.mark.parametrize("is_group", [False, True])
 def test_the_levels_are_those_given(is_group):
     images = rigid_heads(3)[:2]
-    result = hdmi.register_group(images, levels=(3, 1.5))[0] if is_group else hdmi.register(*images, levels=(3, 1.5))
+    options = {"levels": (3, 1.5), "search": False}
+    result = hdmi.register_group(images, **options)[0] if is_group else hdmi.register(*images, **options)
     assert sorted({stage.voxel for stage in result.history}) == pytest.approx([4, 8])
 
 

@@ -62,6 +62,12 @@ class Raster:
             np.nan_to_num(slopes, copy=False)
         return values
 
+    def weighted_slopes(self, points: NDArray[np.float64], weights: NDArray[np.float32]) -> NDArray[np.float64]:
+        """(n, axis): of each point's own weighted sum of the channels, read linearly. They are 0 where it has none."""
+        slopes, pixels = np.empty(points.shape), self.pixels.reshape(-1, *self.pixels.shape[-3:])
+        interpolate.weighted_slopes(pixels, self.grid.physical_to_index, points, weights, slopes)
+        return slopes
+
     @cached_property
     def _coefficients(self) -> NDArray[np.floating]:
         coefficients = self.pixels

@@ -35,15 +35,13 @@ class Curve:
     of_each_value: NDArray[np.float32] | None = None
 
     @classmethod
-    def fit(cls, channel: int, survey: NDArray[np.float64]) -> "Curve":
-        """Most of the way to an equalised histogram, so that soft tissue counts beside bone, or beside a hot spot."""
+    def fit(cls, channel: int, survey: NDArray[np.float64], equalization: float) -> "Curve":
+        """Part of the way to an equalised histogram, so that soft tissue counts beside bone, or beside a hot spot."""
         survey = np.sort(survey)  # which makes all that follows faster
         background = np.median(survey)  # if most pixels share a value, this is it
         knots = np.quantile(survey[survey != background], np.linspace(0.002, 0.998, 33), method="nearest")
         knots = _without_markers(np.unique(np.append(knots, background)))
-        heights = np.cumulative_sum(
-            (np.diff(knots) / np.ptp(knots)) ** (1 - presets.EQUALIZATION), include_initial=True
-        )
+        heights = np.cumulative_sum((np.diff(knots) / np.ptp(knots)) ** (1 - equalization), include_initial=True)
         mapped = np.interp(survey, knots, heights)
         table = np.interp(np.linspace(knots[0], knots[-1], _TABLE_SIZE), knots, heights - mapped.mean()) / mapped.std()
         return cls(channel, knots[0], knots[-1], table.astype(np.float32))
@@ -88,7 +86,7 @@ def _both(mask: NDArray[np.bool_] | None, other: NDArray[np.bool_]) -> NDArray[n
     return other if mask is None else mask & other
 
 
-def find_curves(image: Image, usable: NDArray[np.bool_] | None, name: str) -> list[Curve]:
+def find_curves(image: Image, usable: NDArray[np.bool_] | None, name: str, equalization: float) -> list[Curve]:
     """One for each channel that is neither constant nor a copy."""
     kept: list[tuple[int, NDArray]] = []
     for channel in range(image.channels - image.has_alpha):
@@ -101,7 +99,7 @@ def find_curves(image: Image, usable: NDArray[np.bool_] | None, name: str) -> li
     if not kept:
         where = "" if usable is None else " inside its mask"
         raise InputError(f"The {name} is constant{where}, so it has nothing to align. Check that it is the right one.")
-    return [Curve.fit(channel, survey).for_type(image.pixels.dtype) for channel, survey in kept]
+    return [Curve.fit(channel, survey, equalization).for_type(image.pixels.dtype) for channel, survey in kept]
 
 
 def _survey(values: NDArray) -> NDArray[np.float64]:
@@ -110,7 +108,13 @@ def _survey(values: NDArray) -> NDArray[np.float64]:
     return values.astype(float)
 
 
-def standardize(image: Image, mask: NDArray[np.bool_] | None, name: str, reduces: bool = True) -> Raster:
+def standardize(
+    image: Image,
+    mask: NDArray[np.bool_] | None,
+    name: str,
+    reduces: bool = True,
+    equalization: float = presets.EQUALIZATION,
+) -> Raster:
     """Converts a slab at a time, so that a huge image never exists in floats at its full size.
 
     If it `reduces`, many channels give way to their first principal components.
@@ -120,9 +124,11 @@ def standardize(image: Image, mask: NDArray[np.bool_] | None, name: str, reduces
         raise InputError(f"The {name} has no usable pixel: all are NaN, transparent or masked. Check it and its mask.")
     if reduces and image.channels - image.has_alpha > presets.MOST_CHANNELS:
         image, weights = principal_channels(image, usable, presets.MOST_CHANNELS)
-        curves = [replace(c, table=c.table * weights[c.channel]) for c in find_curves(image, usable, name)]
+        curves = [
+            replace(c, table=c.table * weights[c.channel]) for c in find_curves(image, usable, name, equalization)
+        ]
     else:
-        curves = find_curves(image, usable, name)
+        curves = find_curves(image, usable, name, equalization)
     factors = np.ones(image.grid.dimension, np.int64)
     while (image.grid.size // factors).prod() * len(curves) > _MOST_VALUES and (image.grid.size >= 64 * factors).any():
         spacing = np.where(image.grid.size >= 64 * factors, image.grid.spacing * factors, np.inf)

@@ -15,7 +15,7 @@ from ..parallel import team
 from .batches import Batches
 
 
-def agreement(pair: Batches, places: NDArray[np.float64], apart: float) -> NDArray[np.float64]:
-    """For each batch, a sum over its samples, in nats. Those whose `places` are within `apart` are no neighbours."""
+def agreement(pair: Batches, places: NDArray[np.float64], apart: float) -> NDArray[np.float32]:
+    """(batch, sample), in nats, and 0 where unused. Samples whose `places` are within `apart` are no neighbours."""
     pair = pair.with_at_least(3 * presets.AGREEMENT_NEIGHBOURS)
     return shared_neighbours(team(), pair.nearest(presets.AGREEMENT_NEIGHBOURS, in_all=False), pair.used, places, apart)

@@ -116,8 +116,8 @@ class Objective:
         forces = [r.backward(g.reshape(r.vectors.shape)) for r, g in zip(readings, gradients, strict=False)]
         return Evaluation((values * shares).reshape(candidates, -1).sum(axis=1) / (len(self.views) - 1), used, forces)
 
-    def agreements(self, samples: Samples, transform: Transform) -> NDArray[np.float64]:
-        """`measures.agreement.agreement` of each batch of a pair."""
+    def agreements(self, samples: Samples, transform: Transform) -> NDArray[np.float32]:
+        """`measures.agreement.agreement` of each sample of a pair."""
         apart = presets.PATCH_WIDTH * self.views[0].voxel_size
         return agreement(self._read(samples, [transform], False)[0], samples.points, apart)
 

@@ -10,16 +10,17 @@ import numpy as np
 from .. import presets
 from ..errors import InputError, require_positive
 from ..features import Feature, Neighborhood, View
+from ..features.given import has_feature_images
 from ..geometry.transforms import Transform
 from ..grid import Grid
 from ..images.image import Image
 from ..images.raster import Raster
-from ..images.standardize import standardize
 from ..images.units import require_same_unit
-from ..io.images import ImageSource, as_image, as_labels, as_mask
+from ..io.images import ImageSource, as_image, as_labels
 from ..measures import Measure, MutualInformation, RegionalMutualInformation
 from ..parallel import map_threads
 from .objective import Objective
+from .pyramid import Pyramid
 from .scale import finest_voxel_size, fitted_to_masks, patch_axes, voxel_sizes
 
 DEFAULT_FEATURES, DEFAULT_MEASURE = Neighborhood(), MutualInformation()
@@ -30,28 +31,6 @@ def require_choices(features: Feature | None, measure: Measure | None) -> None:
         raise InputError(f"features must be one of hdmi.features, such as Neighborhood(), not {features!r}.")
     if not isinstance(measure, Measure | None):
         raise InputError(f"measure must be one of hdmi.measures, such as MutualInformation(), not {measure!r}.")
-
-
-class Pyramid:
-    """An image, standardised and masked, at any voxel size. Any number of problems can share one."""
-
-    def __init__(self, image: Image, raster: Raster) -> None:
-        self.image, self.original = image, raster
-        self._levels = {0.0: raster}
-
-    @classmethod
-    def create(cls, image: Image, mask: ImageSource | None, name: str) -> "Pyramid":
-        """`name` is "fixed", "moving" or whatever else messages should call the image."""
-        return cls(image, standardize(image, as_mask(mask, image.grid, f"{name} mask"), f"{name} image"))
-
-    def at(self, voxel_size: float, ladder: Sequence[float] = ()) -> Raster:
-        """It is made from the next finer size in `ladder`, which is far cheaper than from the original."""
-        if voxel_size not in self._levels:
-            finer = max((size for size in ladder if size < voxel_size), default=0.0)
-            source = self.at(finer, ladder)
-            factors = np.minimum(voxel_size / source.grid.spacing + 0.25, source.grid.size / 8).astype(int).clip(1)
-            self._levels[voxel_size] = source.smoothed(presets.BLUR * np.sqrt(voxel_size**2 - finer**2), factors)
-        return self._levels[voxel_size]
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,11 +88,24 @@ class Problem:
         return min(pyramid.original.volume for pyramid in self.pyramids)
 
     @property
+    def pixel_size(self) -> float:
+        """Of the coarsest image."""
+        return max(finest_voxel_size([image.grid]) for image in self.images)
+
+    @property
     def slice_factor(self) -> float:
         """How much larger than the finest level's the real voxels are, through thick slices."""
         grids = [pyramid.original.grid for pyramid in self.pyramids]
         spacings = np.concatenate([grid.spacing[grid.size > 1] for grid in grids])
         return max(float(np.exp(np.log(spacings).mean())) / self.voxel_sizes[-1], 1.0)
+
+    @cached_property
+    def compared(self) -> tuple[Pyramid, ...]:
+        """The images, or the user's feature images where those are compared in their place."""
+        if not has_feature_images(self.features):
+            return self.pyramids
+        stencils = self.at(self.voxel_sizes[-1]).stencils
+        return tuple(Pyramid(image, own[0].raster) for image, own in zip(self.images, stencils, strict=True))
 
     def pair(self, fixed: int, moving: int) -> "Problem":
         """Two of a group's images, with the levels that suit the two."""

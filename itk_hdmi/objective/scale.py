@@ -19,7 +19,7 @@ def finest_voxel_size(grids: Sequence[Grid]) -> float:
 def voxel_sizes(rasters: Sequence[Raster]) -> list[float]:
     """Coarse to fine, about a factor of 2 apart, from where the smallest image is just large enough to search."""
     finest = finest_voxel_size([raster.grid for raster in rasters])
-    axes = int(np.count_nonzero(rasters[0].grid.size > 1))
+    axes = rasters[0].grid.rank
     coarsest = (min(raster.volume for raster in rasters) / presets.COARSEST_VOXELS[axes]) ** (1 / axes)
     if coarsest < 1.2 * finest:
         return [finest]
@@ -33,7 +33,7 @@ def patch_axes(first: Grid, others: Sequence[Grid], voxel_size: float) -> NDArra
         raise InputError(f"The fixed image, of size {first.size.tolist()}, is a line. Pass a 2D or 3D image.")
     steps = np.full(len(axes), voxel_size)
     for grid in (first, *others):
-        if np.count_nonzero(grid.size > 1) < len(axes):
+        if grid.rank < len(axes):
             raise InputError("The moving image is a single slice of a volume. Swap the two, and invert the result.")
         slant = np.abs(axes @ grid.direction[:, grid.size > 1]).clip(1e-9)
         steps = np.minimum(steps, (grid.extent[grid.size > 1] / slant).min(axis=1) / presets.STEPS_ACROSS_A_THIN_IMAGE)

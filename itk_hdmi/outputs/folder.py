@@ -66,10 +66,8 @@ def save_group(
 
 def load_result(folder: Path, summary: dict[str, Any], fixed: Grid, moving: Image | Path, is_itk: bool) -> Result:
     history = tuple(Stage(**stage) for stage in summary["history"])
-    verdict = Verdict(summary["verdict"]["prominence"], summary["verdict"]["rival"])
-    return Result(
-        from_sitk(read_transform(folder / TRANSFORM)), fixed, moving, history, verdict, summary["settings"], is_itk
-    )
+    transform, verdict = from_sitk(read_transform(folder / TRANSFORM)), Verdict.from_record(summary["verdict"])
+    return Result(transform, fixed, moving, history, verdict, summary["settings"], is_itk, summary.get("uncertainty"))
 
 
 def _earlier_files(destination: Destination) -> list[str]:
@@ -90,6 +88,8 @@ def _write_member(result: Result, output: ImageOutput, folder: Path, prefix: str
         "files": names,
         "reliable": result.reliable,
         "verdict": asdict(result.verdict) | {"text": str(result.verdict)},
+        "uncertainty": result.uncertainty,
+        "movement": result.movement,
         "stop_reason": result.stop_reason,
         "resampling": resampling.record(),
         "grids": {"fixed": grid.record(), "moving": moving.grid.record()},

@@ -113,7 +113,7 @@ def _draw(
 ) -> None:
     heights = [_PANEL_INCHES * min(row[0].shape[0] / row[0].shape[1], 1.2) for row in rows] + [2.0]
     figure = new_figure(3 * _PANEL_INCHES, sum(heights) + 1.2)
-    figure.suptitle(heading, color="black" if reliable else "firebrick")
+    figure.suptitle(heading, wrap=True, color="black" if reliable else "firebrick")
     cells = figure.add_gridspec(len(heights), 3, height_ratios=heights)
     for number, row in enumerate(rows):
         for column, picture in enumerate(row):

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import presets
-from ..geometry.transforms import Affine, Matrix
+from ..geometry.transforms import Affine, Chain, Forces, Matrix, Points, joined
 from ..objective.objective import Objective
-from ..objective.problem import Problem
 from ..objective.sampling import Pool
 from ..presets import Schedule
 from .ascent import ascend
@@ -31,20 +30,22 @@ class Level:
 
     @classmethod
     def create(
-        cls, plan: Plan, problem: Problem, voxel_size: float, kind: str, count: int, around: Candidate | None = None
+        cls, plan: Plan, leader: Candidate, voxel_size: float, kind: str, count: int, is_alone: bool = False
     ) -> "Level":
-        """With samples from the overlap under one candidate, or else from the whole fixed image."""
+        """With samples from the whole fixed image, or only from the leader's overlap if it has no rivals."""
+        problem, transform = leader.problem, Affine(leader.matrices[0]).then(*plan.following)
         objective, oversampling, count = problem.at(voxel_size), 1.0, int(count * max(plan.effort, 1))
-        pool = None
-        if around is not None:
-            pool = objective.draw(count, plan.rng, [Affine(around.matrices[0]).then(*plan.following)])
+        pool = objective.draw(count, plan.rng, [transform]) if is_alone else None
+        fixed, moving = (pyramid.original for pyramid in problem.pyramids)
+        is_slice_in_a_volume = fixed.grid.rank < moving.grid.rank
         if pool is None or len(pool) < count / 10:
-            fixed, moving = (pyramid.original.volume for pyramid in problem.pyramids)
-            oversampling = float(np.clip(fixed / moving, 1, presets.MOST_OVERSAMPLING))
+            ratio = fixed.volume * abs(np.linalg.det(leader.matrices[0])) / moving.volume
+            oversampling = float(np.clip(ratio, 1, presets.MOST_OVERSAMPLING))
             pool = objective.draw(int(min(count, presets.POOL) * oversampling), plan.rng)
             objective.require_samples(pool)
         points = pool.points[pool.rows[:_POINTS_FOR_SCALES]]
-        return cls(plan, objective, pool, Motions(kind, points, objective.views[0].axes, plan.held), oversampling)
+        motions = Motions(kind, points, objective.views[0].axes, plan.held, is_slice_in_a_volume)
+        return cls(plan, objective, pool, motions, oversampling)
 
     @property
     def voxel_size(self) -> float:
@@ -62,34 +63,44 @@ class Level:
             for candidate, matrix, stage in zip(candidates, found.matrices, stages, strict=True)
         ]
 
-    def scores(
+    def pull(self, matrices: Matrix, samples: int) -> Forces:
+        """As `uncertainty.Pull`."""
+        rows = self.pool.split(int(presets.REFINE.batch_size * self.oversampling), int(samples * self.oversampling))
+        transform, rows = Affine(matrices).then(*self.plan.following), np.tile(rows, (len(matrices), 1))
+        found = self.objective.evaluate(self.pool.take(rows), [transform], candidates=len(matrices)).forces[0]
+        found = [transform.forces_on(0, own) if isinstance(transform, Chain) else own for own in found]
+        return joined(found, len(matrices))
+
+    def agreements(
         self, matrices: Matrix, batch_size: int = presets.SCORING_BATCH, batches: int = presets.SCORING_BATCHES
-    ) -> NDArray[np.float64]:
-        """The mean agreement under each of a stack, all on the same samples. One outside the moving image adds 0."""
+    ) -> tuple[Points, NDArray[np.float32]]:
+        """Some samples, and (matrix, sample) the agreement at each under each of a stack. It is 0 off the overlap."""
         size = int(batch_size * self.oversampling)
-        rows, sums = self.pool.split(size, size * batches), []
-        for stack in np.array_split(
-            matrices, -(-len(matrices) // max(1, _SAMPLES_AT_A_TIME // (batch_size * batches)))
-        ):
-            transform, own = Affine(stack).then(*self.plan.following), np.tile(rows, (len(stack), 1))
+        rows = self.pool.split(size, size * batches)
+        found = np.zeros((len(matrices), len(self.pool.points) + 1), np.float32)  # the last column takes the padding
+        at_a_time = max(1, _SAMPLES_AT_A_TIME // (batch_size * batches))
+        for numbers in np.array_split(np.arange(len(matrices)), -(-len(matrices) // at_a_time)):
+            transform, own = Affine(matrices[numbers]).then(*self.plan.following), np.tile(rows, (len(numbers), 1))
             own = own if self.oversampling < 2 else self.objective.landing(self.pool, own, [transform])
-            sums.append(self.objective.agreements(self.pool.take(own), transform).reshape(len(stack), -1).sum(axis=1))
-        return np.concatenate(sums) * self.oversampling / np.count_nonzero(rows >= 0)
+            found[numbers.repeat(len(rows))[:, None], own] = self.objective.agreements(self.pool.take(own), transform)
+        return self.pool.points[rows[rows >= 0]], found[:, rows[rows >= 0]] * np.float32(self.oversampling)
 
     def ranked(self, candidates: list[Candidate], *sizes: int) -> list[Candidate]:
-        """With their `scores`, the best first, and without any that all but repeats a better one."""
+        """By their mean `agreements`, the best first, and without any that all but repeats a better one."""
         matrices = matrices_of(candidates)
-        scores = self.scores(matrices, *sizes)
+        scores = self.agreements(matrices, *sizes)[1].mean(axis=1, dtype=float)
         return [replace(candidates[n], score=float(scores[n])) for n in self.best_distinct(matrices, scores)]
 
-    def best_distinct(self, matrices: Matrix, scores: NDArray[np.float64], most: int | None = None) -> list[int]:
-        """Their numbers, the highest score first."""
+    def best_distinct(
+        self, matrices: Matrix, scores: NDArray[np.float64], most: int | None = None, apart: float = 0
+    ) -> list[int]:
+        """Their numbers, the highest score first. Poses are distinct if they are so far `apart`, or a voxel or two."""
         kept: list[int] = []
         waiting = np.argsort(-scores, kind="stable")
         while len(waiting) and len(kept) != most:
             kept.append(int(waiting[0]))
             distances = self.motions.distances(matrices[waiting], matrices[waiting[0]])
-            waiting = waiting[distances > presets.SAME_POSE * self.voxel_size]
+            waiting = waiting[distances > max(apart, presets.SAME_POSE * self.voxel_size)]
         return kept
 
 

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from .._native.affine import exponentials
 from ..errors import InputError
-from ..geometry.transforms import Matrix, Points
+from ..geometry.transforms import Affine, Forces, Matrix, Points
 
 LINEAR_KINDS = ("translation", "rigid", "similarity", "affine")
+SIZED = LINEAR_KINDS[2:]
 HOLDABLE = ("tx", "ty", "tz", "rx", "ry", "rz")
 
 
@@ -51,13 +52,23 @@ class Motions:
     """Changes of a matrix that keep it of one kind. A unit of any parameter moves `points` by a root mean square of 1.
 
     That is the whole of parameter scaling. The `patch_axes` span the directions in which to move, so that a single
-    slice stays in its plane.
+    slice stays in its plane, unless it `may_leave` that for another in a volume.
     """
 
-    def __init__(self, kind: str, points: Points, patch_axes: NDArray[np.float64], held: Held | None = None) -> None:
+    def __init__(
+        self,
+        kind: str,
+        points: Points,
+        patch_axes: NDArray[np.float64],
+        held: Held | None = None,
+        may_leave: bool = False,
+    ) -> None:
         mean, dimension = points.mean(axis=0), points.shape[1]
-        self.kind, self.pivot, self._held = kind, mean if held is None else held.pivot, held
-        self.axes = axes = unit_axes(patch_axes) if held is None else np.eye(dimension)
+        self.kind, self.pivot, self.held = kind, mean if held is None else held.pivot, held
+        self._patch_axes = own = unit_axes(patch_axes)
+        self.leaves_plane = may_leave and len(own) < dimension
+        axes = np.vstack([own, np.cross(*own)]) if self.leaves_plane else own
+        self.axes = axes = axes if held is None else np.eye(dimension)
         self.directions = axes if held is None else held.shifts(dimension)
         planes = combinations(range(len(axes)), 2) if held is None else held.turns(dimension)
         self.planes = [] if kind == "translation" else list(planes)
@@ -65,7 +76,7 @@ class Motions:
         if kind == "similarity":
             parts += [np.eye(dimension)]
         if kind == "affine":
-            parts += [np.outer(a, b) + np.outer(b, a) for a, b in combinations_with_replacement(axes, 2)]
+            parts += [np.outer(a, b) + np.outer(b, a) for a, b in combinations_with_replacement(own, 2)]
         generators = np.zeros((len(self.directions) + len(parts), dimension, dimension + 1))  # about the pivot
         generators[: len(self.directions), :, -1] = self.directions
         generators[len(self.directions) :, :, :-1] = np.reshape(parts, (-1, dimension, dimension))
@@ -81,6 +92,10 @@ class Motions:
         strengths, directions = np.linalg.eigh(moves @ moves.T / (2 * dimension))
         generators = np.tensordot(directions / np.sqrt(strengths) @ directions.T, generators, 1)
         self._linear, self._shifts = generators[..., :-1].reshape(-1, dimension**2), generators[..., -1].copy()
+
+    def like(self, kind: str, points: Points) -> "Motions":
+        """Of another kind and for other points, along the same axes."""
+        return Motions(kind, points, self._patch_axes, self.held, self.leaves_plane)
 
     def __len__(self) -> int:
         return len(self._shifts)
@@ -98,6 +113,25 @@ class Motions:
         result[:, :-1, -1] += (linear - turned) @ self.pivot + (self._shift_axes(linear) @ shifts[..., None])[..., 0]
         return result
 
+    def shifted(self, matrices: Matrix, shifts: NDArray[np.float64]) -> Matrix:
+        """One matrix, after each of some shifts of the fixed space."""
+        return self.changed(matrices, np.tile(np.eye(len(self.pivot)), (len(shifts), 1, 1)), shifts)
+
+    def between(self, matrix: Matrix, other: Matrix) -> NDArray[np.float64]:
+        """The parameters that move a matrix as near as they can to another. A turn of over 85° is left out."""
+        from scipy.linalg import logm
+
+        relative = np.linalg.solve(matrix[:-1, :-1], other[:-1, :-1])
+        is_near = np.linalg.eigvals(relative).real.min() > 0.1
+        generator = logm(relative).real if is_near else logm(relative.T @ relative).real / 2
+        gap = np.linalg.solve(self._shift_axes(matrix[:-1, :-1]), (other - matrix)[:-1] @ [*self.pivot, 1])
+        generators = np.hstack([self.radius * self._linear, self._shifts])
+        return np.linalg.lstsq(generators.T, np.append(self.radius * generator, gap))[0]
+
+    def pulled(self, forces: Forces, start: Matrix, matrices: Matrix) -> NDArray[np.float64]:
+        """The `gradient`, from forces that are dealt evenly among a stack of matrices near one start."""
+        return self.gradient(start[None], matrices, Affine(matrices).gradient(forces).reshape(matrices[:, :-1].shape))
+
     def gradient(self, starts: Matrix, matrices: Matrix, entries: NDArray[np.float64]) -> NDArray[np.float64]:
         """From the gradient of the top rows of matrices that have moved from `starts`, to that of their parameters."""
         forces = entries[..., -1:]
@@ -111,7 +145,11 @@ class Motions:
 
     def _shift_axes(self, linear: NDArray[np.float64]) -> NDArray[np.float64]:
         """Held shifts must not turn with the candidate."""
-        return linear if self._held is None else self._held.start[:-1, :-1]
+        return linear if self.held is None else self.held.start[:-1, :-1]
+
+
+def rigid_or_less(kind: str) -> str:
+    return "translation" if kind == "translation" else "rigid"
 
 
 def without_drift(matrices: Matrix, center: NDArray[np.float64]) -> Matrix:

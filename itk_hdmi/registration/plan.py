@@ -2,19 +2,29 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..geometry.splines import Spline
 from ..geometry.transforms import Affine, Chain, Matrix, Transform
 from ..grid import Grid
 from ..objective.problem import Problem
-from ..presets import SearchRange
+from ..presets import Thoroughness
 from .ascent import Stage
+from .edges import Edges
 from .motions import Held
 from .progress import Progress
 from .verdict import Verdict
+
+
+class Survey(NamedTuple):
+    """What the search for a start found."""
+
+    edges: Edges
+    cell: float
+    peaks: list["Candidate"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +42,15 @@ class Candidate:
     """The finest at which the images were seen to agree."""
     splines: Sequence[Spline] = ()
     """Each acts before its matrix."""
+    stiffness: float | None = None
+    """That which the splines were fitted with."""
     verdicts: Sequence[Verdict] = ()
+    uncertainties: Sequence[float] = ()
+    survey: Survey | None = None
+    alignment: float = 0.0
+    """Of the edges, at the peak that it comes from."""
+    may_win: bool = True
+    """False for a pose that the settings rule out, such as a mirror image. It is still a rival."""
 
     def transforms(self, plan: "Plan") -> list[Transform]:
         """Whole, and of the kind that the user asked for."""
@@ -51,7 +69,8 @@ class Plan:
     kind: str
     """Of the linear part."""
     rng: np.random.Generator
-    search: SearchRange | None = None
+    search: Thoroughness | None = None
+    allow_mirror: bool = False
     initial: Matrix | None = None
     """Where to start. With neither this nor `following`, the images' own positions and their centres are tried."""
     following: Sequence[Transform] = ()
@@ -61,9 +80,12 @@ class Plan:
     grid_spacing: Any = None
     stiffness: float = 1.0
     may_change_features: bool = False
-    is_retry: bool = False
-    """Whether the candidates that the start is given have been found before, and so compete."""
+    """Whether the user left it open what is compared."""
     progress: Progress = field(default_factory=Progress)
+
+    def is_mirrored(self, matrices: Matrix) -> NDArray[np.bool_]:
+        """Which of a stack have the other handedness than the start."""
+        return np.linalg.det(matrices) * (1 if self.initial is None else np.linalg.det(self.initial)) < 0
 
 
 Step = Callable[[Plan, list[Candidate]], list[Candidate]]

@@ -31,6 +31,8 @@ class Result:
     verdict: Verdict
     settings: dict[str, Any]
     is_itk: bool = False
+    uncertainty: float | None = None
+    """The expected error of a point in the overlap, in physical units. Results of format 1 have none."""
 
     @property
     def moving(self) -> Image:
@@ -38,8 +40,15 @@ class Result:
 
     @property
     def reliable(self) -> bool:
-        """False if no pose stood out. `verdict` gives the figures."""
+        """False if the pose is in doubt. `verdict` gives the likely cause."""
         return self.verdict.reliable
+
+    @property
+    def movement(self) -> float:
+        """How far the transform moves a point of the fixed image, in the root mean square and in physical units."""
+        grid = self.fixed_grid
+        points = grid.shrunk(np.maximum(grid.size // 12, 1)).points()
+        return float(np.sqrt(np.square(self.transform.map(points) - points).sum(axis=1).mean()))
 
     @property
     def stop_reason(self) -> str:

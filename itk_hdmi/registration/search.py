@@ -1,71 +1,77 @@
-"""The coarse global search: score many poses, then optimise the best in rounds that each keep fewer."""
+"""The exhaustive search for a start: all shifts, at every turn and size, by the correlation of edges' orientations."""
 
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import presets
-from .._native.affine import exponentials
 from ..geometry.transforms import Matrix
-from ..presets import SearchRange
-from .level import Level
-from .plan import Candidate
+from ..parallel import map_threads
+from ..presets import Thoroughness
+from .correlation import Peaks, best_shifts
+from .edges import Edges
+from .turns import Turns, covering
 
 
-def search(level: Level, starts: list[Candidate], extent: SearchRange) -> list[Candidate]:
-    """Distinct optima, the best first. The `starts` always take part, and other poses are spread around the last."""
-    matrices = spread(level, starts[-1].matrices[0], extent)
-    scores = level.scores(matrices, presets.SEARCH_BATCH, 1)
-    best = level.best_distinct(matrices, scores, int(extent.density * presets.SEARCH_ROUNDS[0][0]))
-    candidates = [replace(starts[-1], matrices=matrices[n, None]) for n in best]
-    for number, (survivors, schedule, batches) in enumerate(presets.SEARCH_ROUNDS):
-        candidates = candidates[: int(extent.density * survivors)] + (starts if number == 0 else [])
-        candidates = level.ranked(level.optimised(candidates, schedule), presets.SEARCH_BATCH, batches)
-    return candidates
+@dataclass(frozen=True, eq=False)
+class Search:
+    edges: Edges
+    thoroughness: Thoroughness
 
+    def poses(self) -> tuple[Matrix, NDArray[np.float64]]:
+        """A stack of matrices, mirror images among them, and the height of each one's peak."""
+        found, motions = map_threads(self._at_size, self._sizes()), self.edges.motions
+        linear, shifts, heights = (np.concatenate(parts) for parts in zip(*found, strict=True))
+        axes, pivot = motions.axes, motions.pivot
+        if motions.leaves_plane:  # a slice is its own mirror image, so such a pose is a proper one too
+            is_mirrored = np.linalg.det(linear) < 0
+            shifts[is_mirrored] += 2 * linear[is_mirrored, :, -1] * (axes[-1] @ pivot)
+            linear[is_mirrored, :, -1] *= -1
+        changes = linear - np.eye(len(axes))
+        moves = (shifts + changes @ axes @ pivot) @ axes @ motions.directions.T @ motions.directions
+        return motions.changed(self.edges.start[None], np.eye(len(pivot)) + axes.T @ changes @ axes, moves), heights
 
-def spread(level: Level, start: Matrix, extent: SearchRange) -> Matrix:
-    """A stack of poses that fill the range evenly."""
-    (fixed, moving), motions, rng = level.objective.views, level.motions, level.plan.rng
-    axes = motions.axes
-    fixed_points, moving_points = fixed.raster.draw(2000, rng), moving.raster.draw(2000, rng)
-    sides = np.sqrt(12) * np.array(
-        [(fixed_points @ axes.T).std(axis=0), (moving_points @ start[:-1, :-1] @ axes.T).std(axis=0)]
-    )
-    reach = np.abs(sides[0] - sides[1]) / 2 + extent.overhang * sides.min(axis=0)
+    @cached_property
+    def cell(self) -> float:
+        """At an unchanged size."""
+        return self._lattice(1.0)[0]
 
-    # Two slabs would lose each other at a steep tilt. Their search is then nearly 2D, and needs as many poses.
-    thinness = np.minimum(1.5 * sides.max(axis=0)[:, None] / sides.min(axis=0), 1)
-    tilts = np.minimum(thinness, thinness.T)
-    count = min(presets.SEARCH_POSES[len(axes)] / tilts.min(), presets.SEARCH_POSES[2])
-    cube = _even_points(max(1, int(count * extent.density * level.plan.effort)), 4 if len(axes) == 2 else 7, rng)
+    def _sizes(self) -> list[float]:
+        if self.edges.motions.kind != "similarity":
+            return [1.0]
+        widest = np.log(self.thoroughness.zoom[self.edges.dimension])
+        count = int(np.ceil(widest * self.thoroughness.cells[self.edges.dimension] / presets.SIZE_STEP))
+        return np.exp(np.linspace(-widest, widest, 2 * count + 1)).tolist()
 
-    is_free = np.zeros_like(tilts)
-    for plane in motions.planes:
-        is_free[plane] = is_free[plane[::-1]] = 1
-    spins = axes.T @ (is_free * tilts * _spins(cube[:, len(axes) : -1], extent.turn)) @ axes
-    linear = exponentials(spins) * extent.zoom ** (2 * cube[:, -1, None, None] - 1)
-    # They turn about the image's centre, which is not the pivot, and shift only in the free directions.
-    shifts = (2 * cube[:, : len(axes)] - 1) * reach @ axes + (linear - np.eye(len(start) - 1)) @ (
-        motions.pivot - fixed_points.mean(axis=0)
-    )
-    return motions.changed(start[None], linear, shifts @ motions.directions.T @ motions.directions)
+    def _at_size(self, size: float) -> Peaks:
+        cell, small, turns, period = self._lattice(size)
+        cells = cell, cell * size
+        first, second = self.edges.of(small, cells[small]), self.edges.of(1 - small, cells[1 - small])
+        peaks = best_shifts((first, second), (cells[small], cells[1 - small]), turns, period)
+        if small == 0:
+            return peaks
+        linear = np.linalg.inv(peaks.linear).astype(float)
+        return Peaks(linear, -(linear @ peaks.shifts[..., None])[..., 0], peaks.heights)
 
+    def _lattice(self, size: float) -> tuple[float, int, tuple[Turns, Turns], int]:
+        """The fixed image's cell, which image is the smaller, their turns, and the number of cells along a side.
 
-def _even_points(count: int, dimension: int, rng: np.random.Generator) -> NDArray[np.float64]:
-    """Roberts' additive sequence in the unit cube. SciPy's Sobol takes longer to import than a registration."""
-    root = 2.0
-    for _ in range(30):
-        root = (1 + root) ** (1 / (dimension + 1))
-    return (rng.random(dimension) + np.arange(count)[:, None] * root ** -np.arange(1.0, dimension + 1)) % 1
+        The smaller image gets the usual number of cells, or fewer if that would be too much work.
+        """
+        from scipy.fft import next_fast_len
 
-
-def _spins(cube: NDArray[np.float64], widest: float) -> NDArray[np.float64]:
-    """Skew matrices that fill the ball of turns up to `widest`: in 2D from one coordinate, in 3D from three."""
-    if cube.shape[1] == 1:
-        return widest * (2 * cube[:, :, None] - 1) * np.array([[0, -1], [1, 0]])
-    height, longitude = 2 * cube[:, 0] - 1, 2 * np.pi * cube[:, 1]
-    ring = np.sqrt(1 - height**2)
-    poles = np.stack([ring * np.cos(longitude), ring * np.sin(longitude), height], axis=1)
-    return np.cross(np.eye(3), (widest * np.sqrt(cube[:, 2:]) * poles)[:, None])
+        problem, dimension, zooms = self.edges.problem, self.edges.dimension, np.array([1, size * self.edges.zoom])
+        ranks = np.array([pyramid.original.grid.rank for pyramid in problem.compared])
+        sides = np.array([pyramid.original.volume for pyramid in problem.compared]) ** (1 / ranks) / zooms
+        lengths = np.array([pyramid.length for pyramid in problem.compared]) / zooms
+        across = self.thoroughness.cells[dimension] ** (dimension / ranks)  # a slice gets as many as a volume
+        cell = max((sides / across).min(), problem.voxel_sizes[-1])
+        while True:
+            gap = min(presets.TURN_STEP * cell / sides.min(), presets.WIDEST_TURN_STEP)
+            turns = covering(dimension, self.edges.motions.planes, gap)
+            period = next_fast_len(int((lengths.max() + presets.OVERHANG * lengths.min()) / cell) + 1, real=True)
+            if len(turns[0]) * len(turns[1]) * period**dimension <= self.thoroughness.work:
+                return cell, int(lengths.argmin()), turns, period
+            cell *= 1.06

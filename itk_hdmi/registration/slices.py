@@ -33,7 +33,7 @@ def laid_onto(matrix: Matrix, fixed: Grid, moving: Grid, may_turn: bool) -> Matr
 
 
 def _are_slices(*grids: Grid) -> bool:
-    return all(grid.dimension == 3 and np.count_nonzero(grid.size > 1) == 2 for grid in grids)
+    return all(grid.dimension == 3 and grid.rank == 2 for grid in grids)
 
 
 def _normal(grid: Grid) -> NDArray[np.float64]:

@@ -1,25 +1,55 @@
-"""How clearly a pose stands out from those near it and from its rivals."""
+"""Whether a pose can be trusted, and if not, what the likely cause is."""
 
 from dataclasses import dataclass
+from typing import Any, Literal
 
-from ..presets import CLOSEST_RIVAL, LEAST_PROMINENCE
+Witness = Literal["patches", "edges"]
+Doubt = Literal["faint", "rival", "mirror", "partial", "vague", "apart"]
+
+_CAUSES = {
+    "faint": "the match is only {height}. The images may show different things, or too little of the same. "
+    "Try a mask around what both show, or an initial transform",
+    "rival": "a distant pose matches {rival:.0%} as well. The content may repeat or be symmetric, or the images may be "
+    "unrelated. Try an initial transform, or a mask around something that occurs once",
+    "mirror": "the image looks mirrored. Check the directions of its axes, or allow a mirror image",
+    "partial": "only a small part of the overlap matches, such as a label or a corner. Try a mask that leaves it out, "
+    "or one around it if that is the part to align",
+    "vague": "the parts of the overlap disagree widely about the pose. The images may be deformed. Try a transform "
+    "with more freedom, or a mask around the part that matters",
+    "apart": "it matches some of the images, but no chain of matches joins it to the main group. Register it to one "
+    "of those as a pair",
+}
 
 
 @dataclass(frozen=True)
 class Verdict:
     prominence: float
-    """The score's height over that of nearby poses, in their standard deviations."""
+    """How far the match stands out, in standard deviations of what a wrong pose gives."""
     rival: float
-    """The height of the best distant pose, as a share of this one's."""
+    """How well the best distant pose matches, as a share of this one's."""
+    doubt: Doubt | None
+    """Why it is unreliable, or None."""
+    witness: Witness = "patches"
+    """What the figures were measured on."""
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Verdict":
+        """From a summary or a pickle. Format 1 has no `doubt`, which then follows from the limits of that time."""
+        prominence, rival = record["prominence"], record["rival"]
+        doubt = record.get("doubt", "faint" if prominence < 4.5 else "rival" if rival > 0.9 else None)
+        return cls(prominence, rival, doubt, record.get("witness", "patches"))
 
     @property
     def reliable(self) -> bool:
-        return self.prominence >= LEAST_PROMINENCE and self.rival <= CLOSEST_RIVAL
+        return self.doubt is None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(vars(Verdict.from_record(state)))
 
     def __str__(self) -> str:
-        figures = f"{self.prominence:.1f} standard deviations above nearby poses"
-        if self.prominence < LEAST_PROMINENCE:
-            return f"unreliable: the match is only {figures}, and {LEAST_PROMINENCE} are needed"
-        if not self.reliable:
-            return f"unreliable: a distant pose matches {self.rival:.0%} as well"
-        return f"reliable: the match is {figures}"
+        height = (
+            f"{self.prominence:.1f} standard deviations above {'chance' if self.witness == 'edges' else 'nearby poses'}"
+        )
+        if self.doubt is None:
+            return f"reliable: the match is {height}"
+        return "unreliable: " + _CAUSES[self.doubt].format(height=height, rival=self.rival)

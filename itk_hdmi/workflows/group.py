@@ -60,7 +60,7 @@ def register_group(
         plan = Plan(
             linear_kind(transform),
             rng,
-            search=presets.USUAL_RANGE if search else None,
+            search=presets.QUICK_SEARCH if search else None,
             effort=effort,
             grid_spacing=grid_spacing,
             stiffness=stiffness,
@@ -72,8 +72,17 @@ def register_group(
 
     settings = describe(transform, plan, found, seed) | {"group_size": len(frames)}
     return [
-        Result(own, found.grid, frame, found.history, verdict, settings, frame.kind == "itk")
-        for own, frame, verdict in zip(found.transforms(plan), frames, found.verdicts, strict=True)
+        Result(
+            own,
+            found.grid,
+            frame,
+            found.history,
+            found.verdicts[n],
+            settings,
+            frame.kind == "itk",
+            found.uncertainties[n],
+        )
+        for n, (own, frame) in enumerate(zip(found.transforms(plan), frames, strict=True))
     ]
 
 

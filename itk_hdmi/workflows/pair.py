@@ -40,6 +40,7 @@ def register(
     measure: Measure | None = None,
     search: bool | None = None,
     any_rotation: bool = False,
+    allow_mirror: bool = False,
     grid_spacing: ArrayLike | None = None,
     stiffness: float = 1.0,
     effort: float = 1.0,
@@ -55,7 +56,9 @@ def register(
     "rigid", "similarity", "affine" or "bspline". Masks mark, with non-zero values, the pixels that may be read.
 
     `initial` is a transform or its file, from which to start; the result includes it. `search` looks for the start
-    among shifts and turns of up to 45°, or all with `any_rotation`, and is on unless `initial` is given.
+    among all shifts and turns, and is on unless `initial` is given. Of poses that match equally well it takes the one
+    nearest the headers' or the initial one. With `any_rotation` it searches closely from the outset, and not only
+    when the first result is in doubt. A mirror image is returned only with `allow_mirror`.
     A B-spline has knots `grid_spacing` physical units apart, and `stiffness` scales its bending penalty.
 
     `effort` is a factor on the samples and steps, and so on the time. `levels` are the pyramid's voxel sizes as
@@ -68,7 +71,9 @@ def register(
     require_settings(transform, grid_spacing, stiffness, effort)
     if any_rotation and (transform == "translation" or search is False):
         raise InputError("any_rotation needs the search, and a transform that turns. Leave it out.")
-    search = (initial is None or any_rotation) if search is None else search
+    if allow_mirror and (transform == "translation" or search is False or hold):
+        raise InputError("allow_mirror needs the search, and a transform that turns freely. Leave it out.")
+    search = (initial is None or any_rotation or allow_mirror) if search is None else search
     rng = np.random.default_rng(require_count("seed", seed, 0))
 
     with using_threads(threads), reporting(progress) as report:
@@ -86,23 +91,35 @@ def register(
         plan = Plan(
             linear_kind(transform),
             rng,
-            search=None if not search else presets.FULL_CIRCLE if any_rotation else presets.USUAL_RANGE,
+            search=None if not search else presets.CLOSE_SEARCH if any_rotation else presets.QUICK_SEARCH,
+            allow_mirror=allow_mirror,
             initial=matrix,
             following=[] if start is None or matrix is not None else [start],
             held=Held(hold, grid.center, identity if matrix is None else matrix) if hold else None,
             effort=effort,
             grid_spacing=grid_spacing,
             stiffness=stiffness,
-            may_change_features=features is None,
+            may_change_features=features is None and measure is None,
             progress=report,
         )
         (found,) = run(FOR_A_PAIR[transform], plan, [Candidate(problem, identity[None], grid)])
         report(1, "done")
 
-    settings = describe(transform, plan, found, seed) | {"any_rotation": any_rotation, "hold": sorted(hold or ())}
+    settings = describe(transform, plan, found, seed) | {
+        "any_rotation": any_rotation,
+        "allow_mirror": allow_mirror,
+        "hold": sorted(hold or ()),
+    }
     is_itk = any(image.kind == "itk" for image in problem.images)
     return Result(
-        found.transforms(plan)[0], grid, problem.images[1], found.history, found.verdicts[0], settings, is_itk
+        found.transforms(plan)[0],
+        grid,
+        problem.images[1],
+        found.history,
+        found.verdicts[0],
+        settings,
+        is_itk,
+        found.uncertainties[0],
     )
 
 
@@ -112,5 +129,7 @@ def _as_start(initial: Any, grid: Grid, search: bool) -> Transform:
     if not 1 / _MOST_ZOOM < scales[-1] <= scales[0] < _MOST_ZOOM:
         raise InputError(f"The initial transform flattens space, or scales it over {_MOST_ZOOM:,}-fold. Pass another.")
     if search and not isinstance(start, Affine):
-        raise InputError("The search cannot start from a deformable transform. Leave out search and any_rotation.")
+        raise InputError(
+            "The search cannot start from a deformable transform. Leave out search, any_rotation and allow_mirror."
+        )
     return start

@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 from ..errors import InputError, require_positive
 from ..registration.plan import Candidate, Plan
 from ..registration.steps import FOR_A_PAIR
-from ..registration.steps.bend import stiffness_for
 
 TRANSFORMS = tuple(FOR_A_PAIR)
 _EFFORTS = (0.05, 50)
@@ -42,5 +41,5 @@ def describe(transform: str, plan: Plan, found: Candidate, seed: int) -> dict[st
         "voxel_sizes": found.problem.voxel_sizes,
     }
     if found.splines:
-        settings |= {"grid_spacing": found.splines[0].grid.spacing.tolist(), "stiffness": stiffness_for(plan, found)}
+        settings |= {"grid_spacing": found.splines[0].grid.spacing.tolist(), "stiffness": found.stiffness}
     return settings

@@ -125,7 +125,8 @@ def _add_resampling(parser: ArgumentParser) -> None:
 
 def _add_start(parser: ArgumentParser) -> None:
     parser.add_argument("--initial", type=Path, metavar="FILE", help="a transform to start from, without a search")
-    parser.add_argument("--any-rotation", action="store_true", help="search all turns, not only those up to 45 degrees")
+    parser.add_argument("--any-rotation", action="store_true", help="search all turns more closely, which takes longer")
+    parser.add_argument("--allow-mirror", action="store_true", help="return a mirror image if that matches best")
     parser.add_argument(
         "--hold", nargs="+", choices=HOLDABLE, help="shifts and turns that stay as they are at the start"
     )

@@ -34,7 +34,9 @@ from .profile import Sweep
 def register(arguments: Namespace) -> int:
     """Register a moving image to a fixed one."""
     fixed, moving = [arguments.fixed, *arguments.fixed_channel], [arguments.moving, *arguments.moving_channel]
-    options = _options(arguments, "fixed_mask", "moving_mask", "initial", "search", "any_rotation", "hold")
+    options = _options(
+        arguments, "fixed_mask", "moving_mask", "initial", "search", "any_rotation", "allow_mirror", "hold"
+    )
     result = _register_and_save(fixed, moving, arguments, options)
     return report([result], [str(arguments.output)], [read_summary(arguments.output)], arguments)
 
@@ -132,7 +134,7 @@ def batch(arguments: Namespace) -> int:
         arguments.fixed,
         arguments.moving,
         progress=not arguments.quiet,
-        **_options(arguments, "fixed_mask", "initial", "search", "any_rotation", "hold"),
+        **_options(arguments, "fixed_mask", "initial", "search", "any_rotation", "allow_mirror", "hold"),
         **{
             key: getattr(arguments, key)
             for key in ("output", "overwrite", "interpolation", "fill", "workers", "scheduler")

@@ -5,6 +5,7 @@ from argparse import Namespace
 from typing import Any
 
 from ...registration.result import Result
+from ...registration.verdict import Doubt
 
 DONE, FAILED, UNRELIABLE = 0, 1, 3
 
@@ -23,18 +24,25 @@ def report(outcomes: list[Any], names: list[str], records: list[dict[str, Any]],
         statuses.append(FAILED if not isinstance(outcome, Result) else DONE if outcome.reliable else UNRELIABLE)
         line = f"failed: {outcome}" if statuses[-1] == FAILED else outcome.verdict
         say(f"{name}: {line}", is_trouble=statuses[-1] != DONE)
+        if isinstance(outcome, Result):
+            say(f"{name}: {_movement(outcome)}")
         if "resampling" in record:
             say(f"{name}: {record['resampling']['text']}")
     if UNRELIABLE in statuses:
-        say(f"The outputs are kept. Look at report.png{_advice(vars(arguments))}.", is_trouble=True)
+        doubts = {outcome.verdict.doubt for outcome in outcomes if isinstance(outcome, Result)}
+        say(f"The outputs are kept. Look at report.png{_advice(vars(arguments), doubts)}.", is_trouble=True)
     return FAILED if FAILED in statuses else max(statuses)
 
 
-def _advice(given: dict[str, Any]) -> str:
-    """Only options that this command has, that were not passed, and that go with those that were."""
-    unused = [
-        name for name in ("any_rotation", "fixed_mask", "moving_mask", "masks", "initial") if not given.get(name, True)
-    ]
-    if "any_rotation" in unused and (given["transform"] == "translation" or given["search"] is False):
-        unused.remove("any_rotation")
-    return f", then try {' or '.join('--' + name.replace('_', '-') for name in unused)}" if unused else ""
+def _movement(result: Result) -> str:
+    unit = "pixels" if result.fixed_grid.is_in_pixels and result.fixed_grid.dimension == 2 else "mm"
+    moved = f"the image moved by {result.movement:.3g} {unit}"
+    return moved if result.uncertainty is None else f"{moved}, with an uncertainty of {result.uncertainty:.2g} {unit}"
+
+
+def _advice(given: dict[str, Any], doubts: set[Doubt | None]) -> str:
+    """Only options that this command has, and that were not passed."""
+    options = ["allow_mirror"] * ("mirror" in doubts)
+    options += ["fixed_mask", "moving_mask", "masks", "initial"] * bool(doubts - {"mirror", None})
+    unused = ["--" + name.replace("_", "-") for name in options if not given.get(name, True)]
+    return f", then try {' or '.join(unused)}" if unused else ""

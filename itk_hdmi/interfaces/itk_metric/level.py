@@ -21,7 +21,8 @@ from ...images.raster import Raster
 from ...io.images import on_grid
 from ...measures import Measure, RegionalMutualInformation
 from ...objective.objective import Objective
-from ...objective.problem import DEFAULT_FEATURES, Problem, Pyramid, require_comparable
+from ...objective.problem import DEFAULT_FEATURES, Problem, require_comparable
+from ...objective.pyramid import Pyramid
 from ...objective.sampling import Pool, Samples, contrast
 from ...objective.scale import finest_voxel_size
 from .smoothing import smoothing_of
@@ -131,7 +132,7 @@ class Level:
 def _scales(virtual: Grid, grids: list[Grid], volume: float, reach: float) -> list[float]:
     """Fine to coarse."""
     own = max(finest_voxel_size([virtual]), finest_voxel_size(grids))
-    coarsest = min(volume ** (1 / np.count_nonzero(virtual.size > 1)) / presets.GUIDING_VOXELS_ACROSS, reach)
+    coarsest = min(volume ** (1 / virtual.rank) / presets.GUIDING_VOXELS_ACROSS, reach)
     count = 1 + max(0, round(np.log(coarsest / own) / np.log(presets.GUIDING_RATIO)))
     return np.geomspace(own, coarsest, count).tolist()
 

@@ -4,22 +4,18 @@ from ..motions import LINEAR_KINDS
 from ..plan import Steps
 from . import group
 from .bend import bend
-from .judge import judge
-from .optimise import descend, refine
-from .retry import other_features, wider_search
+from .descend import descend
+from .judge import judge, judge_as_final
+from .refine import refine, weigh
+from .retry import with_second_tries
 from .start import start
 
-_ROUGH: Steps = [(start, 4), (descend, 3), (judge, 1)]
-_EXACT: Steps = [(start, 4), (descend, 3), (refine, 4), (judge, 1)]
-_RIGID: Steps = [*_EXACT, (wider_search(_EXACT), 1)]
-_SIZED: Steps = [*_RIGID, (other_features(_RIGID), 1)]
+_ROUGH: Steps = [(start, 4), (descend, 3), (weigh, 1), (judge, 1)]
+_EXACT: Steps = [(start, 4), (descend, 3), (refine, 4), (judge_as_final, 1)]
 
 FOR_A_PAIR: dict[str, Steps] = {
-    "translation": _RIGID,
-    "rigid": _RIGID,
-    "similarity": _SIZED,
-    "affine": _SIZED,
-    "bspline": [*_ROUGH, (wider_search(_ROUGH), 1), (other_features(_RIGID), 1), (bend, 30)],
+    **dict.fromkeys(LINEAR_KINDS, ((with_second_tries(_EXACT), 1),)),
+    "bspline": [(with_second_tries(_ROUGH), 1), (bend, 4)],
 }
 
 _TOGETHER: Steps = [(group.start_from_pairs(_ROUGH), 4), (group.descend, 2)]

@@ -13,10 +13,12 @@ from ..meshes import plan_meshes
 from ..models import SplineModel, members_of, together
 from ..motions import unit_axes
 from ..plan import Candidate, Plan
+from ..testimony import prominence_of
 
 
 def bend(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
     candidate = candidates[0]
+    stiffness = _stiffness(plan, candidate)
     problem, history = candidate.problem, list(candidate.history)
     meshes = plan_meshes(candidate.grid, problem.voxel_sizes, plan.grid_spacing)
     schedules = [presets.COARSE_MESH] * (len(meshes) - 1) + [presets.FINE_MESH]
@@ -28,20 +30,20 @@ def bend(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
     models = [SplineModel(flat, own, axes if len(axes) < problem.dimension else None) for own in linear]
     for number, (grid, voxel_size) in enumerate(meshes):
         objective, schedule = problem.at(voxel_size), schedules[number].with_effort(plan.effort)
-        weight = stiffness_for(plan, candidate) * _bending_weight(grid, voxel_size, problem.volume, len(axes))
+        weight = stiffness * _bending_weight(grid, voxel_size, problem.volume, len(axes))
         pool = objective.draw(schedule.pool_size, plan.rng, linear)
         objective.require_samples(pool)
         model = together([model.refined(grid, weight) for model in models])
         model, stages = ascend(objective, pool, model, schedule, plan.rng, progress=stretches[number])
         models, history = members_of(model), history + stages
-    return [replace(candidate, splines=[model.spline for model in models], history=tuple(history))]
+    return [replace(candidate, splines=[model.spline for model in models], history=tuple(history), stiffness=stiffness)]
 
 
-def stiffness_for(plan: Plan, candidate: Candidate) -> float:
+def _stiffness(plan: Plan, candidate: Candidate) -> float:
     """The weaker a pair's evidence, the less it may bend."""
     if not candidate.problem.has_fixed:
         return plan.stiffness
-    weakness = presets.USUAL_PROMINENCE / max(candidate.verdicts[0].prominence, 1e-9)
+    weakness = presets.USUAL_PROMINENCE / max(prominence_of(plan, candidate), 1e-9)
     return plan.stiffness * float(np.clip(weakness, *presets.STIFFNESS_RANGE))
 
 

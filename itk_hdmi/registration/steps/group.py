@@ -1,6 +1,7 @@
 """The steps of a group, in which every image moves and the common space stays at their mean."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from ..models import GroupModel, LinearModel, members_of
 from ..motions import Motions, without_drift
 from ..plan import Candidate, Plan, Step, Steps, run
 from ..progress import Progress
-from .judge import judge
+from .judge import judge, standing
+from .refine import uncertainty_of
 
 
 def start_from_pairs(steps: Steps) -> Step:
@@ -54,18 +56,31 @@ def refine(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
 
 
 def judge_in_pairs(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
-    """Each image against the next, or against a few others until one bears it out."""
+    """Each image against the next, and against others as long as that may join two sets of images that agree.
+
+    Only the largest such set is reliable, since nothing shows where another one lies from it.
+    """
     plan.progress(0, "judging")
-    (group,) = candidates
-    count, verdicts = len(group.matrices), []
-    for number in range(count):
-        tried = []
-        for partner in dict.fromkeys((number + step) % count for step in (1, -1, count // 2)):
-            tried.append(judge(replace(plan, progress=Progress()), [_between(group, partner, number)])[0].verdicts[0])
-            if tried[-1].reliable:
-                break
-        verdicts.append(max(tried, key=lambda verdict: (verdict.reliable, verdict.prominence)))
-    return [replace(group, verdicts=verdicts)]
+    (group,), plan = candidates, replace(plan, progress=Progress())
+    count = len(group.matrices)
+    sets, best = np.arange(count), dict[int, Candidate]()
+    for step, number in product(dict.fromkeys((1, 2, count // 2)), range(count)):
+        partner = (number + step) % count
+        if sets[number] == sets[partner]:
+            continue
+        (pair,) = judge(plan, [_between(group, partner, number)])
+        if pair.verdicts[0].reliable:
+            sets[sets == sets[partner]] = sets[number]
+        for member in (number, partner):
+            best[member] = max(best.get(member, pair), pair, key=standing)
+
+    sizes = np.bincount(sets)[sets]
+    is_apart = (sets != sets[sizes.argmax()]) & (sizes > 1)
+    verdicts = [
+        replace(best[n].verdicts[0], doubt="apart") if is_apart[n] else best[n].verdicts[0] for n in range(count)
+    ]
+    uncertainties = {pair: uncertainty_of(plan, pair) for pair in dict.fromkeys(best.values())}
+    return [replace(group, verdicts=verdicts, uncertainties=[uncertainties[best[n]] for n in range(count)])]
 
 
 def _optimised(plan: Plan, group: Candidate, voxel_size: float, schedule: Schedule, count: int) -> Candidate:

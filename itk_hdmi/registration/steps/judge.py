@@ -1,41 +1,49 @@
-"""Whether a pose stands out from those near it and from its rivals, given the noise of the score."""
+"""The verdict on a pair. There are two witnesses, the edges and the patches, and either may bear the winner out."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from ... import presets
-from ..level import Level, matrices_of
 from ..plan import Candidate, Plan
+from ..testimony import of_edges, of_patches
 from ..verdict import Verdict
 
 
 def judge(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
-    """From the two levels at which the first stands out most, since a real match shows at more than one scale."""
     plan.progress(0, "judging")
-    winner, verdicts = candidates[0], []
-    plan = replace(plan, held=None, effort=1)  # so that a verdict means the same under any settings
-    kind, count = (
-        "translation" if plan.kind == "translation" else "rigid",
-        presets.SCORING_BATCH * presets.SCORING_BATCHES,
-    )
-    for voxel_size in winner.problem.voxel_sizes[1:] + winner.problem.voxel_sizes[:1]:
-        verdicts.append(_judge_at(Level.create(plan, winner.problem, voxel_size, kind, count, winner), candidates))
-        if verdicts[-1].reliable and verdicts[-1].prominence > presets.BEYOND_DOUBT:
-            return [replace(winner, verdicts=verdicts[-1:])]
-    best = sorted(verdicts, key=lambda verdict: -verdict.prominence)[:2]
-    verdict = Verdict(float(np.mean([own.prominence for own in best])), min(own.rival for own in best))
-    return [replace(winner, verdicts=[verdict])]
+    winner, *rivals = candidates
+    return [replace(winner, verdicts=[_verdict(plan, winner, rivals)])]
 
 
-def _judge_at(level: Level, candidates: list[Candidate]) -> Verdict:
-    matrices, distance = matrices_of(candidates), presets.NEARBY * level.voxel_size
-    directions = level.plan.rng.normal(size=(presets.NEARBY_POSES, len(level.motions)))
-    nearby = level.motions.moved(
-        matrices[:1], directions * distance / np.linalg.norm(directions, axis=1, keepdims=True)
-    )
-    distant = matrices[level.motions.distances(matrices, matrices[0]) > distance]
-    own, *others = level.scores(np.concatenate([matrices[:1], nearby, distant]))
-    ground, noise = np.mean(others[: len(nearby)]), np.std(others[: len(nearby)], ddof=1)
-    height = max(own - ground, 1e-9)
-    return Verdict(float(height / max(noise, 1e-3)), float(min((max(others) - ground) / height, 1)))
+def judge_as_final(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
+    """As `judge`, for a pose that nothing will improve. It must be known closely, too."""
+    (winner,) = judge(plan, candidates)
+    (pixels, share), problem, (verdict,) = presets.VAGUEST, winner.problem, winner.verdicts
+    side = problem.volume ** (1 / winner.grid.rank)
+    is_vague = verdict.reliable and winner.uncertainties[0] > max(pixels * problem.pixel_size, share * side)
+    return [replace(winner, verdicts=[replace(verdict, doubt="vague") if is_vague else verdict])]
+
+
+def standing(judged: Candidate) -> tuple[bool, bool, float]:
+    """A key by which the more telling of two verdicts is the greater."""
+    verdict = judged.verdicts[0]
+    return verdict.doubt == "mirror", verdict.reliable, verdict.prominence * (1 - min(verdict.rival, 0.9))
+
+
+def _verdict(plan: Plan, winner: Candidate, rivals: list[Candidate]) -> Verdict:
+    if winner.survey is None:
+        return of_patches(plan, winner, rivals).verdict()
+    edges = of_edges(winner, winner.survey)
+    # Only fine detail tells a nearly symmetric object from its mirror image. The descent may have done so.
+    is_level_with_a_mirror = any(own.voxel_size is not None and not own.may_win for own in rivals)
+    first = edges.verdict()
+    if first.doubt in ("mirror", "partial") or (first.reliable and not is_level_with_a_mirror):
+        return first
+
+    patches = of_patches(plan, winner, rivals)
+    if edges.mirror < max(edges.rival, 1):  # a mirror image that the edges do not favour is only a rival
+        patches = patches.without_mirror()
+    is_telling = edges.prominence * max(edges.rival, 1) >= presets.LEAST_PROMINENCE["edges"]
+    second = patches.verdict(float(np.interp(edges.rival, *presets.BAR_BY_EDGES)) if is_telling else 1)
+    return min(first, second, key=lambda verdict: ["mirror", None, "partial", "rival", "faint"].index(verdict.doubt))

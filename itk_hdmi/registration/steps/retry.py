@@ -1,44 +1,36 @@
-"""Second tries. Each runs some steps again under another plan, with the first try's winner among the candidates."""
+"""Second tries, for a match that is in doubt. Each runs the same steps another way, and the evidence decides."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from ... import presets
 from ...features import Neighborhood
 from ..plan import Candidate, Plan, Step, Steps, run
-from .start import SIZED
+from .judge import standing
 
 
-def wider_search(steps: Steps) -> Step:
-    """If nothing stood out in the usual search, a wider and denser one follows."""
-
+def with_second_tries(steps: Steps) -> Step:
     def step(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
-        if plan.search is None or candidates[0].verdicts[0].reliable:
-            return candidates
-        wider = presets.WIDER_RANGE
-        extent = replace(
-            wider,
-            turn=max(wider.turn, plan.search.turn),
-            zoom=wider.zoom if plan.kind in SIZED else 1.0,
-            density=wider.density + plan.search.density - 1,
-        )
-        return run(steps, replace(plan, search=extent, is_retry=True), candidates)
+        best = None
+        for (own, first), progress in zip(_ways(plan, candidates[0]), plan.progress.parts([10, 1, 1]), strict=False):
+            found = run(steps, replace(own, progress=progress), [first])[0]
+            best = found if best is None else max(best, found, key=standing)
+            verdict = best.verdicts[0]
+            if verdict.doubt == "mirror" or (verdict.reliable and verdict.prominence >= presets.WEAK_PROMINENCE):
+                break
+        assert best is not None
+        return [best]
 
     return step
 
 
-def other_features(steps: Steps) -> Step:
-    """Where the match is weak and the user chose no features, patches that only lose their mean get a try.
-
-    Unit contrast magnifies the noise of faint texture, as in stained tissue. A rigid transform bears that, but one with
-    more freedom wanders.
-    """
-
-    def step(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
-        first = candidates[0]
-        if not plan.may_change_features or first.verdicts[0].prominence >= presets.WEAK_PROMINENCE:
-            return candidates
-        problem = replace(first.problem, features=Neighborhood(normalize="mean"))
-        (second,) = run(steps, replace(plan, is_retry=True), [replace(first, problem=problem)])
-        return [max(first, second, key=lambda candidate: candidate.verdicts[0].prominence)]
-
-    return step
+def _ways(plan: Plan, first: Candidate) -> Iterator[tuple[Plan, Candidate]]:
+    yield plan, first
+    if plan.search is presets.QUICK_SEARCH:
+        yield replace(plan, search=presets.CLOSE_SEARCH), first
+    if plan.may_change_features:
+        # Evening out contrast magnifies noise, as in faintly stained tissue or around a lone cell. This way keeps it.
+        pyramids = tuple(pyramid.unequalized() for pyramid in first.problem.pyramids)
+        problem = replace(first.problem, pyramids=pyramids, features=Neighborhood(normalize="mean"))
+        search = plan.search and replace(plan.search, keeps_contrast=True)
+        yield replace(plan, search=search), replace(first, problem=problem)

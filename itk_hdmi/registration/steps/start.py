@@ -1,49 +1,42 @@
-"""The first candidates of a pair, from the coarsest level."""
+"""The first candidates of a pair: the peaks of the search, or else the optima near the given pose."""
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from ... import presets
-from ...errors import InputError, RegistrationError
-from ...geometry.transforms import Affine, Matrix
-from ..level import Level
-from ..plan import Candidate, Plan
-from ..search import search
-from ..slices import are_parallel, laid_onto
-
-SIZED = ("similarity", "affine")
+from ...errors import RegistrationError
+from ...geometry.transforms import Affine
+from ...parallel import map_threads
+from ..choosing import given, leading, nearest_first, placed
+from ..correlation import repeats
+from ..edges import Edges
+from ..level import Level, matrices_of
+from ..motions import SIZED, rigid_or_less
+from ..plan import Candidate, Plan, Survey
+from ..search import Search
+from ..turns import angles
 
 
 def start(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
-    """The coarsest level is too coarse to show shear, so these are at most similarities."""
     plan.progress(0, "searching")
-    problem, starts = candidates[0].problem, [given(plan, candidates[0])]
-    is_zooming = plan.search is not None and plan.search.zoom > 1
-    kind = plan.kind if plan.kind == "translation" else "similarity" if is_zooming else "rigid"
-    level = Level.create(plan, problem, problem.voxel_sizes[0], kind, presets.POOL)
-    if plan.initial is None and not plan.following:
-        starts.append(_centred(plan, starts[0], level))
-    else:
-        _require_overlap(level, starts[0])
+    first = given(plan, candidates[0])
+    kind = "similarity" if plan.kind in SIZED and plan.search is not None else rigid_or_less(plan.kind)
+    level = Level.create(plan, first, first.problem.voxel_sizes[0], kind, presets.POOL)
+    if plan.initial is not None or plan.following:
+        _require_overlap(level, first)
+    if plan.search is not None:
+        edges = Edges(first.problem, level.motions, first.matrices[0], plan.search.keeps_contrast)
+        return _searched(level, Search(edges, plan.search), first)
 
-    if plan.search is None:
-        found = level.ranked(level.optimised(starts, presets.WITHOUT_A_SEARCH))
-    else:
-        found = search(level, starts, plan.search)[: presets.FINALISTS + int(plan.search.density) - 1]
+    starts = [first] if plan.initial is not None or plan.following else [first, _centred(level, first)]
+    found = level.ranked(level.optimised(starts, presets.WITHOUT_A_SEARCH))
     if plan.kind in SIZED:
-        level = Level.create(plan, problem, problem.voxel_sizes[0], "similarity", presets.POOL)
-        found = better_sizes(level, level.ranked(found)[0], presets.OTHER_SIZES)[:1] + found
-    return found + candidates * plan.is_retry
-
-
-def given(plan: Plan, like: Candidate) -> Candidate:
-    """Where the initial transform, or else the headers, put the images."""
-    fixed, moving = (image.grid for image in like.problem.images)
-    if plan.kind == "translation" and plan.initial is None and not plan.following and not are_parallel(fixed, moving):
-        raise InputError("The two slices are not parallel, so no translation aligns them. Choose a rigid transform.")
-    return _at(plan, like, np.eye(fixed.dimension + 1) if plan.initial is None else plan.initial)
+        sizing = Level.create(plan, first, level.voxel_size, "similarity", presets.POOL)
+        found = better_sizes(sizing, sizing.ranked(found[:1])[0], presets.OTHER_SIZES)[:1] + found
+    return leading(plan, found)
 
 
 def better_sizes(level: Level, leader: Candidate, factors: Iterable[float]) -> list[Candidate]:
@@ -57,19 +50,56 @@ def better_sizes(level: Level, leader: Candidate, factors: Iterable[float]) -> l
     return [candidate for candidate in found if candidate.score > leader.score + presets.CLEAR_LEAD]
 
 
-def _centred(plan: Plan, like: Candidate, level: Level) -> Candidate:
+def _searched(level: Level, search: Search, first: Candidate) -> list[Candidate]:
+    """Peaks, polished on the search's cells and then on finer ones. The leader's own repeats join in the end."""
+    plan, cell, (rough, close, *_) = level.plan, search.cell, presets.POLISHING[search.edges.dimension]
+
+    def polish(fineness: float, candidate: Candidate) -> Candidate:
+        matrix, alignment = search.edges.polished(candidate.matrices[0], cell / fineness, plan.kind)
+        return replace(candidate, matrices=matrix[None], score=alignment, alignment=alignment)
+
+    def polished(candidates: list[Candidate], fineness: float) -> list[Candidate]:
+        found = nearest_first(plan, map_threads(partial(polish, fineness), candidates))
+        order = -np.arange(len(found), dtype=float)
+        return [found[n] for n in level.best_distinct(matrices_of(found), order, apart=presets.SAME_PEAK * cell)]
+
+    found = leading(plan, polished([*_peaks(level, search, first), first], rough), presets.POLISHED_PEAKS)
+    found = leading(plan, polished(found + _repeats_of(found[0], level, cell, first), close))
+    survey = Survey(search.edges, cell, found)
+    return [replace(candidate, survey=survey) for candidate in found]
+
+
+def _peaks(level: Level, search: Search, first: Candidate) -> list[Candidate]:
+    """The highest, and the highest of those that are turned little from the start, and of the mirror images."""
+    plan, (matrices, heights) = level.plan, search.poses()
+    is_usual = angles(np.linalg.solve(first.matrices, matrices)[:, :-1, :-1]) <= presets.USUAL_TURN
+    is_mirrored, is_high = plan.is_mirrored(matrices), heights >= presets.LOW_PEAK * heights.max()
+    may_win, count = plan.allow_mirror | ~is_mirrored, int(np.ceil(search.thoroughness.peaks * plan.effort))
+    chosen: list[int] = []
+    for among, most in [(may_win, 2), (may_win & is_high, count), (is_usual, 2), (is_mirrored & is_high, 3)]:
+        numbers = np.flatnonzero(among)
+        chosen += numbers[level.best_distinct(matrices[numbers], heights[numbers], most, 2 * search.cell)].tolist()
+    return [replace(first, matrices=matrices[n, None], may_win=bool(may_win[n])) for n in dict.fromkeys(chosen)]
+
+
+def _repeats_of(leader: Candidate, level: Level, cell: float, first: Candidate) -> list[Candidate]:
+    """Where the fixed image's pattern comes again: next to the leader, and as near to the given pose as it does."""
+    ladder, motions = leader.problem.voxel_sizes, level.motions
+    voxel_size = min(ladder, key=lambda size: abs(np.log(presets.VOXELS_TO_REACH * size / cell)))
+    shifts = repeats(leader.problem.compared[0].at(voxel_size, ladder), voxel_size, presets.SAME_PEAK * cell)
+    if not len(shifts) or motions.held is not None:
+        return []
+    way_back = np.linalg.solve(leader.matrices[0], first.matrices[0] @ [*motions.pivot, 1])[:-1] - motions.pivot
+    shifts = np.vstack([shifts, np.linalg.lstsq(shifts.T, way_back, rcond=0.1)[0].round() @ shifts])
+    return [replace(leader, matrices=matrix[None]) for matrix in motions.shifted(leader.matrices, shifts)]
+
+
+def _centred(level: Level, like: Candidate) -> Candidate:
     (fixed, moving), matrix = level.objective.views, np.eye(like.problem.dimension + 1)
     matrix[:-1, -1] = moving.raster.centroid - fixed.raster.centroid
-    if plan.held is not None:
+    if level.plan.held is not None:
         matrix[:-1, -1] = matrix[:-1, -1] @ level.motions.directions.T @ level.motions.directions
-    return _at(plan, like, matrix)
-
-
-def _at(plan: Plan, like: Candidate, matrix: Matrix) -> Candidate:
-    if not plan.following:
-        fixed, moving = (image.grid for image in like.problem.images)
-        matrix = laid_onto(matrix, fixed, moving, may_turn=plan.kind != "translation" or plan.initial is not None)
-    return Candidate(like.problem, matrix[None], like.grid)
+    return placed(level.plan, like, matrix)
 
 
 def _require_overlap(level: Level, candidate: Candidate) -> None:

@@ -1,0 +1,61 @@
+"""An image, standardised and masked, at any voxel size."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import presets
+from ..images.framing import inside_of_frame
+from ..images.image import Image
+from ..images.raster import Raster
+from ..images.standardize import standardize
+from ..io.images import ImageSource, as_mask
+
+
+class Pyramid:
+    """Any number of problems can share one."""
+
+    def __init__(self, image: Image, raster: Raster, mask: NDArray[np.bool_] | None = None) -> None:
+        self.image, self.original, self._mask = image, raster, mask
+        self._levels = {0.0: raster}
+
+    @classmethod
+    def create(cls, image: Image, mask: ImageSource | None, name: str) -> "Pyramid":
+        """`name` is "fixed", "moving" or whatever else messages should call the image.
+
+        A mask alone decides what is read. Without one, whatever frames the content is left out.
+        """
+        inside = inside_of_frame(image) if mask is None else as_mask(mask, image.grid, f"{name} mask")
+        return cls(image, standardize(image, inside, f"{name} image"), inside)
+
+    def unequalized(self) -> "Pyramid":
+        """Equalising spreads a noisy background over most of the range, and so can drown a small object."""
+        return Pyramid(self.image, standardize(self.image, self._mask, "image", equalization=0), self._mask)
+
+    def at(self, voxel_size: float, ladder: Sequence[float] = ()) -> Raster:
+        """It is made from the next finer size in `ladder`, which is far cheaper than from the original."""
+        if voxel_size not in self._levels:
+            self._levels[voxel_size] = self.between(voxel_size, ladder)
+        return self._levels[voxel_size]
+
+    def between(self, voxel_size: float, ladder: Sequence[float]) -> Raster:
+        """The same, for a size that is needed only once."""
+        finer = max((size for size in ladder if size < voxel_size), default=0.0)
+        source = self.at(finer, ladder)
+        factors = np.minimum(voxel_size / source.grid.spacing + 0.25, source.grid.size / 8).astype(int).clip(1)
+        return source.smoothed(presets.BLUR * np.sqrt(voxel_size**2 - finer**2), factors)
+
+    @cached_property
+    def length(self) -> float:
+        """The longest side of the box around what is present."""
+        grid, present = self.original.grid, self.original.present
+        if present is None:
+            return float(grid.extent[grid.size > 1].max())
+        axes = set(range(grid.dimension))
+        counts = [
+            np.ptp(np.flatnonzero(present.any(tuple(axes - {axis})))) + 1
+            for axis in grid.per_array_axis(range(grid.dimension))
+        ]
+        return float((counts * grid.spacing)[grid.size > 1].max())

@@ -1,0 +1,133 @@
+"""How well two images' edges line up under any pose, and the nearest pose under which they line up best."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import presets
+from ..geometry.transforms import Affine, Forces, Matrix, Points
+from ..images.raster import Raster
+from ..objective.problem import Problem
+from .motions import Motions
+from .orientations import Orientations, mixers
+from .parts import breadth
+
+_SCALES_PER_OCTAVE = 3  # at which orientations are worked out. Sizes in between share them
+_POINTS_FOR_SCALES, _POINTS_FOR_BREADTH = 500, 8192
+
+
+@dataclass(frozen=True, eq=False)
+class Edges:
+    """Both images' orientations, in the fixed space and along the axes of `motions`.
+
+    The moving image is brought there by `start`.
+    """
+
+    problem: Problem
+    motions: Motions
+    start: Matrix
+    keeps_contrast: bool
+    _seen: dict[tuple[int, int], Orientations] = field(default_factory=dict, init=False)
+
+    @property
+    def dimension(self) -> int:
+        """2 for two slices that are placed in 3D."""
+        return len(self.motions.axes)
+
+    @cached_property
+    def zoom(self) -> float:
+        """That of the start."""
+        return _zoom(self.start[:-1, :-1] @ self.motions.axes.T)
+
+    def of(self, number: int, cell: float) -> Orientations:
+        """Of the fixed image, 0, or the moving one, 1."""
+        step = round(np.log2(cell) * _SCALES_PER_OCTAVE)
+        if (number, step) not in self._seen:
+            cell, ladder = 2 ** (step / _SCALES_PER_OCTAVE) * self.zoom**number, self.problem.voxel_sizes
+            raster = self.problem.compared[number].between(
+                max(cell / presets.VOXELS_PER_SEARCH_CELL[self.dimension], ladder[-1]), ladder
+            )
+            onto = self.motions.axes @ (np.linalg.inv(self.start) if number else np.eye(len(self.start)))[:-1]
+            self._seen[number, step] = Orientations.of(raster, cell, onto, self.keeps_contrast)
+        return self._seen[number, step]
+
+    def overlap(self, matrix: Matrix, cell: float) -> "Overlap":
+        fixed, moving = self.of(0, cell), self.of(1, cell * _zoom(self.relative(matrix[None])[0]))
+        lands = np.flatnonzero(moving.raster.covers(Affine(matrix).map(fixed.places)))
+        points, tensors = fixed.places.take(lands, axis=0), fixed.tensors.take(lands, axis=0)
+        return Overlap(self, cell, points, tensors, fixed.energies[lands], moving.raster, fixed.density(cell))
+
+    def polished(self, matrix: Matrix, cell: float, kind: str) -> tuple[Matrix, float]:
+        """Where a climb from a pose ends, and the `Overlap.alignment` there."""
+        overlap = self.overlap(matrix, cell)
+        matrix = overlap.optimum(matrix, kind)
+        return matrix, overlap.alignment(matrix)
+
+    def relative(self, matrices: Matrix) -> NDArray[np.float64]:
+        """The linear parts of a stack, from the start's."""
+        return self.motions.axes @ np.linalg.solve(self.start, matrices)[:, :-1, :-1] @ self.motions.axes.T
+
+
+@dataclass(frozen=True, eq=False)
+class Overlap:
+    """Those of the fixed image's orientations that land in the moving one, under some pose and those near it."""
+
+    edges: Edges
+    cell: float
+    points: Points
+    tensors: NDArray[np.float32]
+    energies: NDArray[np.float32]
+    moving: Raster
+    density: float
+
+    def optimum(self, matrix: Matrix, kind: str) -> Matrix:
+        if len(self.points) < presets.PARTS:
+            return matrix
+        motions = self.edges.motions.like(kind, self.points[:: 1 + len(self.points) // _POINTS_FOR_SCALES])
+        matrices, size, heading = matrix[None], presets.POLISHING_STEP * self.cell, np.zeros(len(motions))
+        for _ in range(presets.POLISHING_STEPS if len(motions) else 0):
+            (gradient,) = motions.pulled(self.pull(matrices, presets.POLISHING_SAMPLES), matrices[0], matrices)
+            direction = gradient / max(np.linalg.norm(gradient), 1e-30)
+            size *= 0.8 + 0.3 * direction @ heading  # shorter, once it turns back
+            heading = direction + presets.MOMENTUM * heading
+            heading /= max(np.linalg.norm(heading), 1)
+            matrices = motions.moved(matrices, size * heading[None])
+        return matrices[0]
+
+    def pull(self, matrices: Matrix, samples: int | None = None) -> Forces:
+        """As `uncertainty.Pull`."""
+        some = slice(None, None, 1 + len(self.points) // (samples or len(self.points) + 1))
+        points = np.tile(self.points[some], (len(matrices), 1))
+        weights = self._turned(self.tensors[some], matrices, some.step)
+        return Forces(points, self.moving.weighted_slopes(Affine(matrices).map(points), weights))
+
+    def alignment(self, matrix: Matrix) -> float:
+        """The correlation, in about the standard deviations that chance would give it."""
+        tensors, found = self._pairs(matrix)
+        chance = np.einsum("nc,nc->n", tensors, tensors) * np.einsum("nc,nc->n", found, found) / found.shape[1]
+        return float((tensors * found).sum() / np.sqrt(max(chance.sum() * self.density, 1e-30)))
+
+    def breadth(self, matrix: Matrix) -> float:
+        """`parts.breadth`, for parts with equally much structure. A lone object then counts as the whole."""
+        if not self.energies.any():
+            return 0.0
+        ordered = np.sort(self.energies)
+        totals = np.cumsum(ordered, dtype=float)
+        totals = np.cumsum(np.minimum(self.energies, ordered[np.searchsorted(totals, totals[-1] / 2)]), dtype=float)
+        chosen = np.searchsorted(totals, (np.arange(_POINTS_FOR_BREADTH) + 0.5) * totals[-1] / _POINTS_FOR_BREADTH)
+        return breadth(self.points[chosen], np.einsum("nc,nc->n", *self._pairs(matrix))[chosen])
+
+    def _pairs(self, matrix: Matrix) -> tuple[NDArray, NDArray]:
+        return self._turned(self.tensors, matrix[None]), np.nan_to_num(
+            self.moving.read(Affine(matrix).map(self.points)), copy=False
+        )
+
+    def _turned(self, tensors: NDArray[np.float32], matrices: Matrix, factor: float = 1) -> NDArray[np.float32]:
+        left, _, right = np.linalg.svd(self.edges.relative(matrices))
+        return (tensors @ (factor * mixers(left @ right).mT)).reshape(-1, tensors.shape[1])
+
+
+def _zoom(linear: NDArray[np.float64]) -> float:
+    return float(np.exp(np.log(np.linalg.svd(linear)[1]).mean()))

@@ -1,0 +1,99 @@
+"""The winner's last stage: its optimum, how well that is known, and what else there is to go by."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ... import presets
+from ...geometry.transforms import Matrix
+from ..choosing import given
+from ..edges import Overlap
+from ..level import Level, matrices_of
+from ..plan import Candidate, Plan
+from ..uncertainty import Estimate, combined, estimate, without_guesses
+
+
+def refine(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
+    """The winner goes on at its finest level, until its mean position is known well."""
+    plan.progress(0, "refining")
+    winner, *rivals = candidates
+    level, others = _last_level(plan, winner, presets.FINAL_POOL), None
+    for schedule in (presets.REFINE, presets.REFINE_A_HARD_PAIR):
+        tolerance = schedule.tolerance * winner.problem.slice_factor**2
+        (winner,) = level.optimised([winner], replace(schedule, tolerance=tolerance))
+        own = _by_criterion(level, winner)
+        others = _by_edges(level, winner, own) if others is None else others
+        is_outdone = any(own.uncertainty > presets.FAR_BEHIND * other.uncertainty for other in others)
+        if is_outdone or winner.history[-1].stop_reason == "converged":
+            break
+    return [_settled(level, winner, [own, *(others or [])]), *rivals]
+
+
+def weigh(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
+    """As `refine`, but with no more optimising, for a pose that is only a start."""
+    winner, *rivals = candidates
+    level = _last_level(plan, winner, presets.ROUGH_POOL)
+    own = _by_criterion(level, winner)
+    return [_settled(level, winner, [own, *_by_edges(level, winner, own)]), *rivals]
+
+
+def uncertainty_of(plan: Plan, pair: Candidate) -> float:
+    """Of a pose that was found by other means, at the finest level that shows it."""
+    for voxel_size in pair.problem.voxel_sizes[::-1]:
+        level = Level.create(plan, pair, voxel_size, plan.kind, presets.ROUGH_POOL, is_alone=True)
+        (pair,) = level.ranked([pair])
+        if pair.score >= presets.FAINTEST_SCORE:
+            break
+    return min(_by_criterion(level, pair).uncertainty, level.motions.radius)
+
+
+def _last_level(plan: Plan, winner: Candidate, samples: int) -> Level:
+    assert winner.voxel_size is not None
+    return Level.create(plan, winner, winner.voxel_size, plan.kind, samples, is_alone=True)
+
+
+def _by_criterion(level: Level, candidate: Candidate) -> Estimate:
+    """A weak match needs more samples to show its curvature."""
+    fewest, most = presets.CURVATURE_SAMPLES
+    samples = int(np.clip(fewest / max(candidate.score, 1e-3) ** 2, fewest, most) * np.clip(level.plan.effort, 0.25, 4))
+    reach = presets.CURVATURE_REACH * level.voxel_size
+    return estimate(level.pull, level.motions, candidate.matrices[0], reach, samples)
+
+
+def _settled(level: Level, winner: Candidate, estimates: list[Estimate]) -> Candidate:
+    """At the mean of the estimates. What they leave open goes back to its start, if that matches as well."""
+    pixel, motions = winner.problem.pixel_size, level.motions
+    found = estimates[0] if len(estimates) == 1 else combined(estimates, motions, presets.BIAS * pixel)
+    cautious = without_guesses(found, given(level.plan, winner).matrices[0], motions, pixel)
+    if cautious is not found:
+        _, each = level.agreements(np.stack([found.matrix, cautious.matrix]), batches=4 * presets.SCORING_BATCHES)
+        if each[1].mean() >= max((1 - presets.EQUAL_SCORES) * each[0].mean(), presets.FAINTEST_SCORE):
+            found = cautious
+    return replace(winner, matrices=found.matrix[None], uncertainties=[min(found.uncertainty, motions.radius)])
+
+
+def _by_edges(level: Level, winner: Candidate, known: Estimate) -> list[Estimate]:
+    """Where the edges line up best. Patches mostly know the pose far better, but not on a weak match.
+
+    The cells shrink for as long as that sharpens the peak. The last such scale counts, and the one after it.
+    """
+    survey = winner.survey
+    if survey is None or not level.plan.may_change_features or known.uncertainty < presets.BEYOND_EDGES * survey.cell:
+        return []
+    distances = level.motions.distances(matrices_of(survey.peaks), winner.matrices[0])
+    peak = survey.peaks[int(distances.argmin())]
+    if peak.alignment < presets.LEAST_PROMINENCE["edges"] or distances.min() > 2 * presets.SAME_PEAK * survey.cell:
+        return []
+
+    matrix, best, optima = peak.matrices[0], 0.0, list[tuple[Overlap, Matrix]]()
+    for fineness in presets.POLISHING[survey.edges.dimension][1:]:
+        overlap = survey.edges.overlap(matrix, survey.cell / fineness)
+        matrix = overlap.optimum(matrix, level.plan.kind)
+        if (alignment := overlap.alignment(matrix)) < presets.STILL_SHARPENING * best:
+            optima.append((overlap, matrix))
+            break
+        best, optima = alignment, [(overlap, matrix)]
+    return [
+        estimate(overlap.pull, level.motions, matrix, presets.EDGE_REACH * overlap.cell, presets.EDGE_SAMPLES)
+        for overlap, matrix in optima
+    ]

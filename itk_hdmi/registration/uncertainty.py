@@ -1,0 +1,86 @@
+"""How well a pose is known, from how far separate parts of the overlap pull it in different directions."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import presets
+from ..geometry.transforms import Forces, Matrix
+from .motions import Motions
+from .parts import parts
+
+_SHARES = 8  # into which each part's samples are dealt
+
+Pull = Callable[[Matrix, int], Forces]
+"""The mean forces on each of a stack of matrices, from the same samples: from about so many."""
+
+
+class Estimate(NamedTuple):
+    matrix: Matrix
+    covariance: NDArray[np.float64]
+    """Of the parameters of some `Motions`."""
+
+    @property
+    def uncertainty(self) -> float:
+        """The root mean square error that is expected of a point, since a unit of any parameter moves it by 1."""
+        return float(np.sqrt(np.trace(self.covariance)))
+
+
+def estimate(pull: Pull, motions: Motions, matrix: Matrix, reach: float, samples: int) -> Estimate:
+    """Huber's sandwich: the scatter of the parts' gradients, over the curvature within about `reach` of an optimum.
+
+    Differences are too noisy to give a whole Hessian. So its axes are taken from the scatter of the samples' own
+    gradients, which has much its shape, and only the curvature along each is measured, on so many `samples`.
+    """
+    forces, count = pull(matrix[None], 12 * samples), len(motions)
+    unknown = Estimate(matrix, np.eye(count) * motions.radius**2 / max(count, 1))
+    if len(forces.points) < presets.PARTS * _SHARES or not count or not forces.vectors.any():
+        return unknown
+    order = parts(forces.points)
+    order = order[:, : order.shape[1] // _SHARES * _SHARES].reshape(len(order), -1, _SHARES).swapaxes(1, 2).ravel()
+    ordered = Forces._make(None if own is None else own.take(order, axis=0) for own in forces)
+    shares = motions.pulled(ordered, matrix, np.tile(matrix, (presets.PARTS * _SHARES, 1, 1)))
+    shares -= shares.mean(axis=0)
+    strengths, axes = np.linalg.eigh(shares.T @ shares)
+    strengths = np.maximum(strengths / strengths[-1], 1e-6)
+
+    steps = reach * np.minimum(strengths**-0.5, 3)  # longer where it is flatter
+    around = motions.moved(matrix[None], np.concatenate([(axes * steps).T, -(axes * steps).T]))
+    ahead, behind = np.split(motions.pulled(pull(around, samples), matrix, around), 2)
+    curvatures = np.diag((behind - ahead) @ axes) / (2 * steps)
+    if curvatures.sum() <= 0:
+        return unknown
+    curvatures = np.maximum(curvatures, presets.FLATTEST * strengths * curvatures.sum() / strengths.sum())
+    errors = shares.reshape(presets.PARTS, _SHARES, count).sum(axis=1) @ axes / curvatures @ axes.T
+    return Estimate(matrix, errors.T @ errors * presets.PARTS / (presets.PARTS - count))
+
+
+def combined(estimates: Sequence[Estimate], motions: Motions, bias: float) -> Estimate:
+    """Each counts by its precision, allowing for a `bias` that all its parts may share.
+
+    They come from the same images, so their errors are not taken to average out.
+    """
+    weights = np.array([1 / (own.uncertainty**2 + bias**2) for own in estimates])
+    weights /= weights.sum()
+    best = estimates[int(weights.argmax())].matrix
+    moves = np.array([motions.between(best, own.matrix) for own in estimates])
+    mean, scales = weights @ moves, np.sqrt(weights**3)
+    covariance = np.tensordot(scales, [own.covariance for own in estimates], 1) * np.sqrt(weights).sum()
+    return Estimate(motions.moved(best[None], mean[None])[0], covariance + (moves - mean).T * weights @ (moves - mean))
+
+
+def without_guesses(found: Estimate, start: Matrix, motions: Motions, pixel: float) -> Estimate:
+    """Back at the start in each direction that seems unsupported, and less certain by as much.
+
+    Such a direction is all but flat, as along stripes. Or it is not known to a `pixel`, and has not clearly moved.
+    """
+    variances, directions = np.linalg.eigh(found.covariance)
+    back = motions.between(found.matrix, start) @ directions
+    is_vague = (variances > pixel**2) & (back**2 < presets.CLEAR_MOVE**2 * variances)
+    is_flat = (variances > presets.FLAT_DIRECTION**2 * variances[:1]) & (np.abs(back) > pixel / 4)
+    if not (is_vague | is_flat).any():
+        return found
+    move = directions @ (back * (is_vague | is_flat))
+    return Estimate(motions.moved(found.matrix[None], move[None])[0], found.covariance + np.outer(move, move))

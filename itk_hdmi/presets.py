@@ -59,12 +59,11 @@ EQUALIZATION = 0.7  # how far a histogram is flattened: enough for soft tissue t
 
 # Frames
 CUT_SHARE = 0.4  # of a side: content that meets padding along so much was cut there, and does not merely touch it
-FRAME_FLATNESS = {  # how far a frame may vary, as a share of the range, and the margin that its edge then needs
-    2: ((0.08, 4), (0, 2)),  # a photograph's is noisy and its edge is soft
-    3: ((0, 2),),  # a scanner fills it with one value
-}
+SOFT_FRAME = 0.08  # of the range: how far a frame that is not of one value may vary
+FRAME_MARGIN, WIDEST_FRAME_EDGE = 2, 14  # in pixels of a survey that has at most 256 a side, or 96 in 3D
+STILL_RISING = 1.08  # from one such pixel to the next. An edge that rises less has ended
 FRAME_REGULARITY = {2: 0.65, 3: 0.55}  # the share of an outline that is straight or round. Heads stay below it
-STRETCHED_REGULARITY = 0.9
+SOFT_REGULARITY, STRETCHED_REGULARITY = 0.65, 0.95  # the same, where an object is more easily mistaken for one
 BULGE = 4  # straightness is judged over a length in which a ball of the content's size would bulge by so many pixels
 ROUNDNESS = 0.015  # of the radius
 LEAST_FRAME_RADIUS = {2: 0.3, 3: 0.45}  # of the shortest side. What is smaller is an object, such as a cell

@@ -109,10 +109,15 @@ def test_a_mask_alone_decides_what_is_read():
     assert Pyramid.create(image, np.ones((160, 160)), "fixed").original.volume == 160**2
 
 
-def test_itks_metric_leaves_the_frame_out():
-    fixed, moving = (sitk.GetImageFromArray(view.astype("f4")) for view in framed_views("circle"))
+@pytest.mark.parametrize("shape", [(160, 160), (64, 64, 64)])
+def test_itks_metric_leaves_the_frame_out_though_its_pyramid_blurs_it(shape):
+    scene, inside, shift = texture(shape, blur=3), window("fan", shape), (3, -2, 2)[: len(shape)]
+    views = scene + 15, 15 - np.roll(scene, shift[::-1], range(len(shape))) + 0.7 * texture(shape, 1, 1)
     method = hdmi.ImageRegistrationMethod()
     method.SetMetricAsHDMI()
     method.SetOptimizerAsRegularStepGradientDescent(2, 0.01, 100)
-    method.SetInitialTransform(sitk.TranslationTransform(2, [1, -1]))
-    assert method.Execute(fixed, moving).GetParameters() == pytest.approx((4, -3), abs=0.3)
+    method.SetInitialTransform(sitk.TranslationTransform(len(shape)))
+    method.SetShrinkFactorsPerLevel([2, 1])
+    method.SetSmoothingSigmasPerLevel([2, 1])
+    found = method.Execute(*(sitk.GetImageFromArray((view * inside).astype("f4")) for view in views))
+    assert found.GetParameters() == pytest.approx(shift, abs=0.5)

@@ -17,7 +17,7 @@ def views(truth, size=96, blur=2.5):
     return sitk.Resample(scene.to_sitk(), window, truth), sitk.Cos(sitk.Resample(scene.to_sitk(), window) * 0.7 + 1)
 
 
-def test_a_second_search_finds_a_half_overlap():
+def test_a_half_overlap_is_found():
     truth = sitk.Euler2DTransform([0, 0], 0.95, [36, -12])
     result = hdmi.register(*views(truth))
     assert error(result.fixed_to_moving, truth) < 0.3 and result.reliable
@@ -89,10 +89,10 @@ def test_effort_is_a_factor_on_the_work(monkeypatch):
 
 @pytest.mark.parametrize("is_group", [False, True])
 def test_the_levels_are_those_given(is_group):
-    images = rigid_heads(3)[:2]
+    images = views(sitk.TranslationTransform(2, [3, -2]))
     options = {"levels": (3, 1.5), "search": False}
     result = hdmi.register_group(images, **options)[0] if is_group else hdmi.register(*images, **options)
-    assert sorted({stage.voxel for stage in result.history}) == pytest.approx([4, 8])
+    assert sorted({stage.voxel for stage in result.history}) == pytest.approx([1.5, 3])
 
 
 @pytest.mark.parametrize(

@@ -93,7 +93,9 @@ def test_the_uncertainty_follows_the_error():
 
 def test_the_uncertainty_is_in_physical_units():
     views = [noisy(view, 9, seed) for seed, view in enumerate(shifted_views())]
-    small, large = (hdmi.register(*(hdmi.Image.from_array(own, spacing=step) for own in views), "translation") for step in (1, 8))
+    small, large = (
+        hdmi.register(*(hdmi.Image.from_array(own, spacing=step) for own in views), "translation") for step in (1, 8)
+    )
     assert large.uncertainty == pytest.approx(8 * small.uncertainty, rel=0.3)
     assert large.movement == pytest.approx(8 * np.hypot(7, 5), rel=0.01)
 

@@ -20,17 +20,22 @@ Mask = NDArray[np.bool_]
 _SURVEYED_SIDE = {2: 256, 3: 96}
 _SMALLEST_SIDE = 12  # of what may be left
 _CURVES_TRIED = 100
+_FAR = 1000
 
 
-def inside_of_frame(image: Image) -> Mask | None:
-    """The pixels that are clear of the frame, or None if there is no frame."""
+def inside_of_frame(image: Image, may_be_blurred: bool = False) -> Mask | None:
+    """The pixels that are clear of the frame, or None if there is no frame.
+
+    A photograph's frame is noisy and its edge is soft. A scanner fills its own with one value, which tells it from the
+    air around a body, unless the image has been blurred since.
+    """
     shape = [size for size in image.grid.shape if size > 1]
     spacing = np.compress(np.greater(image.grid.shape, 1), image.grid.per_array_axis(image.grid.spacing))
     if len(shape) < 2 or (image.has_alpha and not image.pixels[..., -1].all()):  # transparency is a mask
         return None
     pixels = image.pixels.reshape(*shape, -1)[..., : min(image.channels - image.has_alpha, presets.MOST_CHANNELS)]
     box = _without_padding(pixels)
-    window = _window(pixels[box], spacing)
+    window = _window(pixels[box], spacing, may_be_blurred or len(shape) == 2)
     if window is None and pixels[box].shape == pixels.shape:
         return None
     inside = np.zeros(shape, bool)
@@ -66,7 +71,7 @@ def _is_plain(pixels: NDArray) -> bool:
     return bool((core == core[(0,) * (core.ndim - 1)]).all())
 
 
-def _window(pixels: NDArray, spacing: NDArray[np.float64]) -> Mask | None:
+def _window(pixels: NDArray, spacing: NDArray[np.float64], may_be_soft: bool) -> Mask | None:
     """What lies within a straight or round edge, outside which the image is flat."""
     survey, steps = _thinned(pixels)
     dimension = len(steps)
@@ -78,25 +83,34 @@ def _window(pixels: NDArray, spacing: NDArray[np.float64]) -> Mask | None:
     distances = np.abs(np.subtract(survey, fill, dtype=float)).max(axis=-1)
     is_missing = ~np.isfinite(distances)
     distances[is_missing] = 0
-    for tolerance, margin in presets.FRAME_FLATNESS[dimension]:
-        flat = tolerance and tolerance * np.quantile(distances, 0.99)
+    for flat in [*([presets.SOFT_FRAME * np.quantile(distances, 0.99)] if may_be_soft else []), 0]:
         is_content = is_missing | (distances > flat)
         if is_content.mean() > 0.99:
             continue
         # Smoothing passes over lettering on the frame, and over dark specks in the content.
         is_content = smoothed(is_content[..., None], [1.5] * dimension, [1] * dimension)[..., 0] > 0.5
-        if _regular_share(is_content, spacing * steps) < presets.FRAME_REGULARITY[dimension]:
+        least = presets.SOFT_REGULARITY if flat else presets.FRAME_REGULARITY[dimension]
+        if _regular_share(is_content, spacing * steps) < least:
             continue
-        inside, outside = _within(is_content, margin), ~_within(is_content, -margin)
-        rim = distances[inside & ~_within(is_content, margin + 1)]
-        if inside.sum() < _SMALLEST_SIDE**dimension or not len(rim) or np.median(rim) < 2 * flat:  # as in a sky that fades
+        depths = _depths(is_content)
+        margin = _width_of_edge(depths, distances, flat) if flat else presets.FRAME_MARGIN
+        if margin is None or (inside := depths >= margin).sum() < _SMALLEST_SIDE**dimension:
             continue
-        noise = distances[outside].std() if tolerance and outside.any() else 0
+        outside = distances[depths < -margin]
+        noise = outside.std() if flat and len(outside) else 0
         if distances[inside].std() > presets.CONTENT_OVER_NOISE * noise + 1e-6 * distances.max():
             for axis, step in enumerate(steps):
                 inside = inside.take((np.arange(pixels.shape[axis]) + step // 2) // step, axis, mode="clip")
             return inside
     return None
+
+
+def _width_of_edge(depths: NDArray[np.int16], distances: NDArray[np.float64], flat: float) -> int | None:
+    """The depth at which a soft edge has risen to the content. None if that is no step, as in a sky that fades."""
+    is_near = (depths >= 0) & (depths <= presets.WIDEST_FRAME_EDGE)
+    heights = np.bincount(depths[is_near], distances[is_near]) / np.bincount(depths[is_near]).clip(1)
+    (level,) = np.nonzero((heights[1:] < presets.STILL_RISING * heights[:-1]) & (heights[:-1] > 2 * flat))
+    return int(level[0]) + presets.FRAME_MARGIN if len(level) else None
 
 
 def _thinned(pixels: NDArray) -> tuple[NDArray, list[int]]:
@@ -109,14 +123,14 @@ def _rays(mask: NDArray) -> Iterator[NDArray]:
     return (np.moveaxis(mask, axis, -1)[..., ::way] for axis, way in product(range(mask.ndim), (1, -1)))
 
 
-def _within(is_content: Mask, margin: int) -> Mask:
-    """What every ray from a side reaches only a margin after it has met the content."""
-    inside = np.ones_like(is_content)
-    for rays, kept in zip(_rays(is_content), _rays(inside), strict=True):
-        depths = rays.argmax(axis=-1)
-        depths = np.where(depths > 0, depths + margin, np.where(rays[..., 0], 0, rays.shape[-1]))
-        kept &= np.arange(rays.shape[-1]) >= depths[..., None]
-    return inside
+def _depths(is_content: Mask) -> NDArray[np.int16]:
+    """How far past the content's outline each pixel lies, along the ray from a side that gives the least."""
+    depths = np.full(is_content.shape, _FAR, np.int16)
+    for rays, least in zip(_rays(is_content), _rays(depths), strict=True):
+        first = rays.argmax(axis=-1)
+        first = np.where(first > 0, first, np.where(rays[..., 0], -_FAR, _FAR)).astype(np.int16)
+        np.minimum(least, np.arange(rays.shape[-1], dtype=np.int16) - first[..., None], out=least)
+    return depths
 
 
 def _regular_share(is_content: Mask, spacing: NDArray[np.float64]) -> float:
@@ -162,6 +176,8 @@ def _on_ellipses(points: NDArray[np.float64], pixel: float, is_stretched: bool) 
     bends, slopes = np.split(fitted[:, None, :-1], [squares.shape[1]], axis=-1)
     steepness = np.linalg.norm(2 * bends * points + slopes, axis=-1).clip(1e-12)
     radii = steepness / (2 * np.abs(bends).mean(axis=-1).clip(1e-12))
-    is_large = (bends * bends[..., :1] > 0).all(axis=-1) & (radii > presets.LEAST_FRAME_RADIUS[points.shape[1]]) & (radii < 2)
+    is_large = (
+        (bends * bends[..., :1] > 0).all(axis=-1) & (radii > presets.LEAST_FRAME_RADIUS[points.shape[1]]) & (radii < 2)
+    )
     slack = np.maximum(0.7 * pixel, presets.ROUNDNESS * np.minimum(radii, 0.5))
     return is_large & (np.abs(fitted @ rows.T) <= slack * steepness)

@@ -22,12 +22,12 @@ class Pyramid:
         self._levels = {0.0: raster}
 
     @classmethod
-    def create(cls, image: Image, mask: ImageSource | None, name: str) -> "Pyramid":
+    def create(cls, image: Image, mask: ImageSource | None, name: str, may_be_blurred: bool = False) -> "Pyramid":
         """`name` is "fixed", "moving" or whatever else messages should call the image.
 
         A mask alone decides what is read. Without one, whatever frames the content is left out.
         """
-        inside = inside_of_frame(image) if mask is None else as_mask(mask, image.grid, f"{name} mask")
+        inside = inside_of_frame(image, may_be_blurred) if mask is None else as_mask(mask, image.grid, f"{name} mask")
         return cls(image, standardize(image, inside, f"{name} image"), inside)
 
     def unequalized(self) -> "Pyramid":

@@ -80,7 +80,9 @@ def repeats(raster: Raster, voxel_size: float, apart: float) -> NDArray[np.float
         *[fft.fftfreq(n, 1 / n) * step for n, step in zip(shape, grid.spacing, strict=True)], indexing="ij", sparse=True
     )
     likeness[sum(map(np.square, steps)) < (1.25 * apart) ** 2] = 0
-    likeness[sum(along * weight for along, weight in zip(steps, (1, 0.3, 0.1), strict=False)) < 0] = 0  # one of each ± pair
+    likeness[sum(along * weight for along, weight in zip(steps, (1, 0.3, 0.1), strict=False)) < 0] = (
+        0  # one of each ± pair
+    )
     shifts, heights = _highest(likeness[None], presets.REPEATS)
     return shifts[heights > presets.LIKENESS_OF_A_REPEAT * whole] @ grid.index_to_physical[:-1, :-1].T
 

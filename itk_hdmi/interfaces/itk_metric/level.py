@@ -143,7 +143,8 @@ def _pyramid(scalar: Any, channels: Image | None, mask: Any, side: str) -> Pyram
     channels = channels and on_grid(channels, given.grid, f"{side} channels")
     if channels is not None and not channels.grid.matches(given.grid):
         raise InputError(f"The {side} channels are not on the {side} image's grid. Give both the same geometry.")
-    pyramid = Pyramid.create(channels or given, None if mask is None else _mask_image(mask, given.grid), side)
+    inside = None if mask is None else _mask_image(mask, given.grid)
+    pyramid = Pyramid.create(channels or given, inside, side, may_be_blurred=channels is None)
     if channels is not None and (sigma := smoothing_of(given, channels)).any():
         return Pyramid(channels, pyramid.original.smoothed(sigma))
     return pyramid

@@ -92,7 +92,7 @@ QUICK_SEARCH = Thoroughness({2: 48, 3: 9}, zoom={2: 2, 3: 1}, work=6e7, peaks=8)
 CLOSE_SEARCH = Thoroughness({2: 80, 3: 12}, zoom={2: 2, 3: 2}, work=2e8, peaks=16)
 VOXELS_PER_SEARCH_CELL = {2: 4, 3: 3}  # edges are found at a finer scale than the cells, where vessels still show
 POINTS_PER_CELL = 1.3  # along each axis
-POOLING, SURROUNDINGS = 0.25, 1.5  # in cells: the blur of the orientations, and that of the mean which they lose
+POOLING, SURROUNDINGS = 0.2, 1.7  # in cells: the blur of the orientations, and that of the mean which they lose
 FAINT_EDGES = 0.15  # of the median's energy. Fainter ones are mostly noise, and stay faint
 TURN_STEP = 2.25  # over the cells along a side, this is how far the nearest turn may err, which is under a cell
 WIDEST_TURN_STEP = 0.27  # in radians
@@ -108,6 +108,7 @@ POLISHING = {
 }  # how much finer the cells are: for all peaks, the best, the winner
 POLISHING_STEP, POLISHING_STEPS = 0.7, 10  # the first step, in cells
 POLISHING_SAMPLES = 60_000  # the most that a step reads
+MOST_SCATTERED = 6  # points for each pixel, which is enough that their places add no noise
 POLISHED_PEAKS = 4  # that go on to the finer cells
 SAME_PEAK = 1.5  # in cells
 VOXELS_TO_REACH = 2.3  # a level with so many voxels to a cell still reaches its optimum from a peak

@@ -157,7 +157,7 @@ def _regular_share(is_content: Mask, spacing: NDArray[np.float64]) -> float:
     points = np.stack(np.unravel_index(np.concatenate(places), is_content.shape), axis=-1) * spacing
     chosen = slice(None, None, 1 + len(points) // 500)
     is_straight, points = is_straight[chosen], points[chosen] / np.min(is_content.shape * spacing)
-    pixel = spacing.max() / np.min(is_content.shape * spacing)
+    pixel = spacing.min() / np.min(is_content.shape * spacing)
     share = (is_straight | _on_ellipses(points, pixel, is_stretched=False)).mean(axis=-1).max()
     # A round photograph may have been stretched. A head is nearly an ellipse too, so this must explain more.
     stretched = (is_straight | _on_ellipses(points, pixel, is_stretched=True)).mean(axis=-1).max()

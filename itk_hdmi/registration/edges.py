@@ -1,6 +1,6 @@
 """How well two images' edges line up under any pose, and the nearest pose under which they line up best."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -58,6 +58,18 @@ class Edges:
         lands = np.flatnonzero(moving.raster.covers(Affine(matrix).map(fixed.places)))
         points, tensors = fixed.places.take(lands, axis=0), fixed.tensors.take(lands, axis=0)
         return Overlap(self, cell, points, tensors, fixed.energies[lands], moving.raster, fixed.density(cell))
+
+    def scattered(self, matrix: Matrix, cell: float) -> "Overlap":
+        """As `overlap`, at more points that lie between the pixels. It is slower, and has no bias.
+
+        On the pixels themselves, interpolation favours the poses that make the two images' pixels coincide.
+        """
+        overlap, fixed = self.overlap(matrix, cell), self.of(0, cell).raster
+        copies = int(np.clip(presets.POLISHING_SAMPLES // max(len(overlap.points), 1), 1, presets.MOST_SCATTERED))
+        offsets = np.random.default_rng(0).uniform(-0.5, 0.5, (copies, *overlap.points.shape)) * (fixed.grid.size > 1)
+        points = np.concatenate(overlap.points + offsets @ fixed.grid.index_to_physical[:-1, :-1].T)
+        tensors, energies = np.nan_to_num(fixed.read(points)).astype(np.float32), np.tile(overlap.energies, copies)
+        return replace(overlap, points=points, tensors=tensors, energies=energies, density=copies * overlap.density)
 
     def polished(self, matrix: Matrix, cell: float, kind: str) -> tuple[Matrix, float]:
         """Where a climb from a pose ends, and the `Overlap.alignment` there."""

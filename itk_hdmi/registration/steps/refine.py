@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ... import presets
+from ...features import Neighborhood
 from ...geometry.transforms import Matrix
 from ..choosing import given
 from ..edges import Overlap
@@ -26,6 +27,8 @@ def refine(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
         is_outdone = any(own.uncertainty > presets.FAR_BEHIND * other.uncertainty for other in others)
         if is_outdone or winner.history[-1].stop_reason == "converged":
             break
+    if others and not is_outdone:
+        others.append(_by_raw_patches(level, winner))
     return [_settled(level, winner, [own, *(others or [])]), *rivals]
 
 
@@ -72,6 +75,13 @@ def _settled(level: Level, winner: Candidate, estimates: list[Estimate]) -> Cand
     return replace(winner, matrices=found.matrix[None], uncertainties=[min(found.uncertainty, motions.radius)])
 
 
+def _by_raw_patches(level: Level, winner: Candidate) -> Estimate:
+    """The criterion's optimum for patches that keep their intensities, which say much in CT and PET."""
+    raw = replace(winner, problem=replace(winner.problem, features=Neighborhood(normalize="none")))
+    level = replace(_last_level(level.plan, raw, presets.FINAL_POOL), motions=level.motions)
+    return _by_criterion(level, level.optimised([raw], presets.REFINE)[0])
+
+
 def _by_edges(level: Level, winner: Candidate, known: Estimate) -> list[Estimate]:
     """Where the edges line up best. Patches mostly know the pose far better, but not on a weak match.
 
@@ -87,7 +97,7 @@ def _by_edges(level: Level, winner: Candidate, known: Estimate) -> list[Estimate
 
     matrix, best, optima = peak.matrices[0], 0.0, list[tuple[Overlap, Matrix]]()
     for fineness in presets.POLISHING[survey.edges.dimension][1:]:
-        overlap = survey.edges.overlap(matrix, survey.cell / fineness)
+        overlap = survey.edges.scattered(matrix, survey.cell / fineness)
         matrix = overlap.optimum(matrix, level.plan.kind)
         if (alignment := overlap.alignment(matrix)) < presets.STILL_SHARPENING * best:
             optima.append((overlap, matrix))

@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from scenes import rigid_heads, shifted_views, texture
-from scipy.ndimage import map_coordinates
+from scipy import ndimage
 
 import itk_hdmi as hdmi
 from itk_hdmi.geometry.transforms import Affine, Forces
+from itk_hdmi.objective.problem import Problem
+from itk_hdmi.registration.edges import Edges
 from itk_hdmi.registration.motions import LINEAR_KINDS, Motions
 from itk_hdmi.registration.parts import breadth, parts
 from itk_hdmi.registration.uncertainty import Estimate, combined, estimate, without_guesses
@@ -137,7 +139,7 @@ def test_a_mirror_image_is_noticed_without_a_search():
 
 def test_a_pose_on_which_the_parts_disagree_is_vague(monkeypatch):
     scene = texture((200, 200), blur=5)
-    bent = map_coordinates(scene, [Y + 20 + 4 * np.sin(X / 13), X + 20 + 4 * np.sin(Y / 13)])
+    bent = ndimage.map_coordinates(scene, [Y + 20 + 4 * np.sin(X / 13), X + 20 + 4 * np.sin(Y / 13)])
     result = hdmi.register(scene[20:180, 20:180], bent)
     assert result.reliable and result.uncertainty > 0.5
     monkeypatch.setattr("itk_hdmi.presets.VAGUEST", (0.5, 0))
@@ -169,3 +171,13 @@ def test_the_command_says_how_far_and_how_surely(command, tmp_path):
     status, trouble = command("register", "a.png", "c.png", "-qo", "refused")
     assert status == 3 and "looks mirrored" in trouble and trouble.endswith("then try --allow-mirror.\n")
     assert command("register", "a.png", "c.png", "--allow-mirror", "-qo", "allowed")[0] == 0
+
+
+def test_the_edges_do_not_pull_a_weak_match_onto_the_pixels():
+    """Their pixels are 4 of the images' wide, so such a pull would undo this shift."""
+    scene, shift = texture((96, 96, 96), blur=5), np.array([0.9, -0.8, 0.7])
+    fixed, moving = (hdmi.Image.from_array(own) for own in (scene, ndimage.shift(scene, shift[::-1], mode="nearest")))
+    problem = Problem.create({"fixed": fixed, "moving": moving}, [None, None], None, None)
+    edges = Edges(problem, Motions("translation", fixed.grid.corners(), np.eye(3)), np.eye(4), False)
+    found = edges.scattered(np.eye(4), 6).optimum(np.eye(4), "translation")
+    np.testing.assert_allclose(found[:3, 3], shift, atol=0.3)

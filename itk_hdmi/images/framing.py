@@ -75,7 +75,8 @@ def _window(pixels: NDArray, spacing: NDArray[np.float64], may_be_soft: bool) ->
     """What lies within a straight or round edge, outside which the image is flat."""
     survey, steps = _thinned(pixels)
     dimension = len(steps)
-    corners = survey[np.ix_(*[[0, -1]] * dimension)].reshape(-1, survey.shape[-1])
+    at_corners = np.ix_(*[[0, -1]] * dimension)
+    corners = survey[at_corners].reshape(-1, survey.shape[-1])
     values, counts = np.unique(corners, axis=0, return_counts=True)
     fill = values[counts.argmax()] if counts.max() > 1 else np.sort(corners, axis=0)[len(corners) // 2]
     if not np.isfinite(fill).all():  # what is missing is left out already
@@ -89,7 +90,8 @@ def _window(pixels: NDArray, spacing: NDArray[np.float64], may_be_soft: bool) ->
             continue
         # Smoothing passes over lettering on the frame, and over dark specks in the content.
         is_content = smoothed(is_content[..., None], [1.5] * dimension, [1] * dimension)[..., 0] > 0.5
-        least = presets.SOFT_REGULARITY if flat else presets.FRAME_REGULARITY[dimension]
+        least = max(presets.FRAME_REGULARITY.values()) if flat else presets.FRAME_REGULARITY[dimension]
+        least = least if is_content[at_corners].mean() <= 0.25 else presets.ONE_SIDED_REGULARITY
         if _regular_share(is_content, spacing * steps) < least:
             continue
         depths = _depths(is_content)

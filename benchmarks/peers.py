@@ -1,5 +1,8 @@
 """The registration tools that we compare with. Each takes a trial, and returns a function that maps its points."""
 
+import ctypes
+import os
+import sys
 from collections.abc import Callable
 from tempfile import TemporaryDirectory
 
@@ -93,7 +96,8 @@ def greedy(trial: Trial, kind: str) -> Answer:
 
     grid = trial.fixed.grid
     method = Greedy2D() if grid.dimension == 2 else Greedy3D()
-    method.execute(
+    execute = _silently(method.execute)
+    execute(
         f"-V 0 -i fixed moving -a -dof {12 if kind == 'affine' else 6} -ia-image-centers -m NMI -n 100x50x10 "
         f"-search 1500 30 {grid.extent.max() / 10} -o found",
         fixed=grey(trial.fixed),
@@ -103,6 +107,25 @@ def greedy(trial: Trial, kind: str) -> Answer:
     to_ras = np.diag([-1, -1, 1, 1][: grid.dimension] + [1])
     matrix = to_ras @ method["found"] @ to_ras
     return lambda: trial.points @ matrix[:-1, :-1].T + matrix[:-1, -1]
+
+
+def _silently(function: Callable) -> Callable:
+    """greedy's optimiser prints from C++, whatever its verbosity."""
+
+    def call(*arguments: object, **keywords: object) -> None:
+        sys.stdout.flush()
+        kept = os.dup(1)
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), 1)
+        try:
+            function(*arguments, **keywords)
+        finally:
+            sys.stdout.flush()
+            ctypes.CDLL(None).fflush(None)
+            os.dup2(kept, 1)
+            os.close(kept)
+
+    return call
 
 
 def elastix_maps(*names: str) -> object:

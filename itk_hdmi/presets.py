@@ -133,15 +133,20 @@ FADING = 0.25  # so has one that keeps less of the last level's score, as when a
 
 # The uncertainty
 PARTS = 32  # of the overlap: few enough to be independent, and well over an affine transform's 12 parameters
-CURVATURE_REACH, EDGE_REACH = 0.8, 0.35  # in voxels and in cells: about half the width of an optimum
+CURVATURE_REACH = ((0.5, 1.5), (0.8, 0.4))  # for two scores, about half the width of the optimum
+EDGE_REACH = 0.35  # the same for the edges, in cells
 CURVATURE_SAMPLES = (1024, 4096)  # for a strong match and for a weak one
 FLATTEST = 0.25  # of the curvature that a direction's gradients lead one to expect. Less would be noise
-BEYOND_EDGES = 0.02  # of a cell: the edges have nothing to add to a pose that is known so well
+BEYOND_EDGES = (
+    0.35,
+    0.02,
+)  # of a finest voxel, or of a cell: the edges have nothing to add to a pose that is known so well
 EDGE_SAMPLES = 20_000  # for their curvature
 STILL_SHARPENING = 1.2  # finer cells that raise the alignment less have passed the detail that the images share
 BIAS = 0.7  # in pixels. Two modalities may place an edge so differently, which no scatter shows
 FAR_BEHIND = 3  # more steps cannot make up for an uncertainty so many times that of the edges
-FLAT_DIRECTION = 8  # times the least uncertainty of any direction. Noise alone gives it what curvature it has
+FLAT_DIRECTION = 3  # times the least uncertainty of any direction. Noise alone may give it what curvature it has
+SLIGHT_MENDING = 0.2  # of the way back. A larger change in the other directions has some other cause
 CLEAR_MOVE = 2  # in standard deviations. A vague freedom that moved less goes back to its start
 
 # The verdict
@@ -152,7 +157,7 @@ BAR_BY_EDGES = (  # the patches need less prominence where the edges' best rival
     (0.7, 1, 2),
 )
 BEYOND_DOUBT = 9  # one level that shows this much needs no second
-WEAK_PROMINENCE = 8  # below this, a second try may do better
+WEAK_PROMINENCE = 8  # if neither witness reaches this, a second try may do better
 CLEARLY_BETTER = 1.25  # a mirror image that beats the winner by less may do so only because the object is symmetric
 VAGUEST = (8, 0.01)  # the uncertainty may reach so many pixels, or this share of a side
 LEAST_BREADTH = 0.15  # a match in a corner has about none, and a real one has a half or more

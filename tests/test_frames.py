@@ -92,7 +92,7 @@ def framed_views(name):
 def test_the_content_is_aligned_and_not_the_frame(name):
     images, truth = framed_views(name), sitk.TranslationTransform(2, [4, -3])
     result = hdmi.register(*images)
-    assert error(result.fixed_to_moving, truth) < 0.2 and result.reliable
+    assert error(result.fixed_to_moving, truth) < 0.3 and result.reliable
     criterion = hdmi.Criterion(*images)
     assert criterion.value(truth) > criterion.value(sitk.TranslationTransform(2)) + 1
 

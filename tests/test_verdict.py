@@ -15,7 +15,7 @@ from itk_hdmi.objective.problem import Problem
 from itk_hdmi.registration.edges import Edges
 from itk_hdmi.registration.motions import LINEAR_KINDS, Motions
 from itk_hdmi.registration.parts import breadth, parts
-from itk_hdmi.registration.uncertainty import Estimate, combined, estimate, without_guesses
+from itk_hdmi.registration.uncertainty import Estimate, combined, estimate
 from itk_hdmi.registration.verdict import Verdict
 
 Y, X = np.mgrid[:160, :160]
@@ -71,13 +71,6 @@ def test_estimates_count_by_their_precision_and_their_disagreement_shows():
     assert both.covariance[0, 0] - both.covariance[1, 1] == pytest.approx(0.8 * 2**2 + 0.2 * 8**2)
 
 
-def test_only_a_vague_freedom_that_moved_little_goes_back():
-    motions, vague_in_y = Motions("translation", POINTS, np.eye(2)), np.diag([0.25, 9])
-    for found, kept in [((0.5, 5), (0.5, 0)), ((0.5, 7), (0.5, 7))]:
-        matrix = without_guesses(Estimate(shifted(*found), vague_in_y), np.eye(3), motions, 1).matrix
-        np.testing.assert_allclose(matrix, shifted(*kept), atol=1e-12)
-
-
 def test_the_uncertainty_follows_the_error():
     medians = []
     for level in (0.1, 1):
@@ -102,13 +95,14 @@ def test_the_uncertainty_is_in_physical_units():
     assert large.movement == pytest.approx(8 * np.hypot(7, 5), rel=0.01)
 
 
-def test_an_affine_transform_does_not_wander_along_stripes():
-    profile = texture((200,))
+@pytest.mark.parametrize("features", [None, hdmi.features.Neighborhood()])
+@pytest.mark.parametrize("seed", range(3))
+def test_an_affine_transform_does_not_wander_along_stripes(seed, features):
+    profile = texture((200,), seed)
     fixed, moving = noisy(profile[X + 20], 0.3, 0), noisy(profile[X + 17], 0.3, 1)
-    for seed in range(3):
-        result = hdmi.register(fixed, moving, "affine", seed=seed)
-        points = result.fixed_grid.corners(0.8)
-        assert np.abs(result.transform.map(points) - points - [3, 0]).max() < 1.5 and not result.reliable
+    result = hdmi.register(fixed, moving, "affine", features=features, seed=seed)
+    points = result.fixed_grid.corners(0.8)
+    assert np.abs(result.transform.map(points) - points - [3, 0]).max() < 1.5 and not result.reliable
 
 
 @pytest.mark.parametrize("search", [True, False])

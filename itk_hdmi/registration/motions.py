@@ -1,6 +1,7 @@
 """Families of matrices, with parameters that each move the image by the same amount."""
 
 from collections.abc import Collection
+from copy import copy
 from dataclasses import dataclass
 from itertools import combinations, combinations_with_replacement
 
@@ -96,6 +97,12 @@ class Motions:
     def like(self, kind: str, points: Points) -> "Motions":
         """Of another kind and for other points, along the same axes."""
         return Motions(kind, points, self._patch_axes, self.held, self.leaves_plane)
+
+    def within(self, directions: NDArray[np.float64]) -> "Motions":
+        """Only those along some orthonormal columns of parameters."""
+        fewer = copy(self)
+        fewer._linear, fewer._shifts = directions.T @ self._linear, directions.T @ self._shifts
+        return fewer
 
     def __len__(self) -> int:
         return len(self._shifts)

@@ -69,18 +69,3 @@ def combined(estimates: Sequence[Estimate], motions: Motions, bias: float) -> Es
     mean, scales = weights @ moves, np.sqrt(weights**3)
     covariance = np.tensordot(scales, [own.covariance for own in estimates], 1) * np.sqrt(weights).sum()
     return Estimate(motions.moved(best[None], mean[None])[0], covariance + (moves - mean).T * weights @ (moves - mean))
-
-
-def without_guesses(found: Estimate, start: Matrix, motions: Motions, pixel: float) -> Estimate:
-    """Back at the start in each direction that seems unsupported, and less certain by as much.
-
-    Such a direction is all but flat, as along stripes. Or it is not known to a `pixel`, and has not clearly moved.
-    """
-    variances, directions = np.linalg.eigh(found.covariance)
-    back = motions.between(found.matrix, start) @ directions
-    is_vague = (variances > pixel**2) & (back**2 < presets.CLEAR_MOVE**2 * variances)
-    is_flat = (variances > presets.FLAT_DIRECTION**2 * variances[:1]) & (np.abs(back) > pixel / 4)
-    if not (is_vague | is_flat).any():
-        return found
-    move = directions @ (back * (is_vague | is_flat))
-    return Estimate(motions.moved(found.matrix[None], move[None])[0], found.covariance + np.outer(move, move))

@@ -7,11 +7,11 @@ import numpy as np
 from ... import presets
 from ...features import Neighborhood
 from ...geometry.transforms import Matrix
-from ..choosing import given
 from ..edges import Overlap
 from ..level import Level, matrices_of
 from ..plan import Candidate, Plan
-from ..uncertainty import Estimate, combined, estimate, without_guesses
+from ..support import without_guesses
+from ..uncertainty import Estimate, combined, estimate
 
 
 def refine(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
@@ -56,10 +56,10 @@ def _last_level(plan: Plan, winner: Candidate, samples: int) -> Level:
 
 
 def _by_criterion(level: Level, candidate: Candidate) -> Estimate:
-    """A weak match needs more samples to show its curvature."""
+    """A weak match needs more samples to show its curvature, and a strong one has a narrower peak."""
     fewest, most = presets.CURVATURE_SAMPLES
     samples = int(np.clip(fewest / max(candidate.score, 1e-3) ** 2, fewest, most) * np.clip(level.plan.effort, 0.25, 4))
-    reach = presets.CURVATURE_REACH * level.voxel_size
+    reach = level.voxel_size * float(np.interp(candidate.score, *presets.CURVATURE_REACH))
     return estimate(level.pull, level.motions, candidate.matrices[0], reach, samples)
 
 
@@ -67,11 +67,7 @@ def _settled(level: Level, winner: Candidate, estimates: list[Estimate]) -> Cand
     """At the mean of the estimates. What they leave open goes back to its start, if that matches as well."""
     pixel, motions = winner.problem.pixel_size, level.motions
     found = estimates[0] if len(estimates) == 1 else combined(estimates, motions, presets.BIAS * pixel)
-    cautious = without_guesses(found, given(level.plan, winner).matrices[0], motions, pixel)
-    if cautious is not found:
-        _, each = level.agreements(np.stack([found.matrix, cautious.matrix]), batches=4 * presets.SCORING_BATCHES)
-        if each[1].mean() >= max((1 - presets.EQUAL_SCORES) * each[0].mean(), presets.FAINTEST_SCORE):
-            found = cautious
+    found = without_guesses(level, winner, found)
     return replace(winner, matrices=found.matrix[None], uncertainties=[min(found.uncertainty, motions.radius)])
 
 
@@ -87,8 +83,10 @@ def _by_edges(level: Level, winner: Candidate, known: Estimate) -> list[Estimate
 
     The cells shrink for as long as that sharpens the peak. The last such scale counts, and the one after it.
     """
-    survey = winner.survey
-    if survey is None or not level.plan.may_change_features or known.uncertainty < presets.BEYOND_EDGES * survey.cell:
+    survey, (voxels, cells) = winner.survey, presets.BEYOND_EDGES
+    if survey is None or not level.plan.may_change_features:
+        return []
+    if known.uncertainty < max(voxels * winner.problem.voxel_sizes[-1], cells * survey.cell):
         return []
     distances = level.motions.distances(matrices_of(survey.peaks), winner.matrices[0])
     peak = survey.peaks[int(distances.argmin())]

@@ -16,7 +16,8 @@ def with_second_tries(steps: Steps) -> Step:
             found = run(steps, replace(own, progress=progress), [first])[0]
             best = found if best is None else max(best, found, key=standing)
             verdict = best.verdicts[0]
-            if verdict.doubt == "mirror" or (verdict.reliable and verdict.prominence >= presets.WEAK_PROMINENCE):
+            is_strong = max(verdict.prominence, best.alignment) >= presets.WEAK_PROMINENCE
+            if verdict.doubt == "mirror" or (verdict.reliable and is_strong):
                 break
         assert best is not None
         return [best]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import SimpleITK as sitk
@@ -34,23 +34,15 @@ class Forces(NamedTuple):
 
 def joined(parts: Sequence[Forces], runs: int) -> Forces:
     """As one. Each part comes in so many equal runs, and so does the whole."""
+
+    def join(arrays: list[NDArray[np.float64]]) -> NDArray[np.float64]:
+        return np.hstack([own.reshape(runs, -1) for own in arrays]).reshape(-1, *arrays[0].shape[1:])
+
     if len(parts) == 1:
         return parts[0]
     dimension = parts[0].points.shape[1]
-    if any(part.moments is not None for part in parts):
-        parts = [
-            part._replace(moments=np.zeros((*part.points.shape, dimension))) if part.moments is None else part
-            for part in parts
-        ]
-
-    def join(arrays: Sequence) -> Any:
-        return (
-            None
-            if arrays[0] is None
-            else np.hstack([own.reshape(runs, -1) for own in arrays]).reshape(-1, *arrays[0].shape[1:])
-        )
-
-    return Forces(*map(join, zip(*parts, strict=True)))
+    moments = [np.zeros((*own.points.shape, dimension)) if own.moments is None else own.moments for own in parts]
+    return Forces(join([own.points for own in parts]), join([own.vectors for own in parts]), join(moments))
 
 
 class Transform(ABC):

@@ -76,13 +76,9 @@ def repeats(raster: Raster, voxel_size: float, apart: float) -> NDArray[np.float
     powers = np.square(np.abs(fft.rfftn(details, shape, axes))).sum(axis=0)
     likeness = fft.irfftn(powers, shape)
     whole = likeness.flat[0]
-    steps = np.meshgrid(
-        *[fft.fftfreq(n, 1 / n) * step for n, step in zip(shape, grid.spacing, strict=True)], indexing="ij", sparse=True
-    )
-    likeness[sum(map(np.square, steps)) < (1.25 * apart) ** 2] = 0
-    likeness[sum(along * weight for along, weight in zip(steps, (1, 0.3, 0.1), strict=False)) < 0] = (
-        0  # one of each ± pair
-    )
+    steps = np.ix_(*(fft.fftfreq(n, 1 / n) * step for n, step in zip(shape, grid.spacing, strict=True)))
+    is_backward = sum(along * 0.3**axis for axis, along in enumerate(steps)) < 0  # a shift stands for its opposite too
+    likeness[is_backward | (sum(map(np.square, steps)) < (1.25 * apart) ** 2)] = 0
     shifts, heights = _highest(likeness[None], presets.REPEATS)
     return shifts[heights > presets.LIKENESS_OF_A_REPEAT * whole] @ grid.index_to_physical[:-1, :-1].T
 

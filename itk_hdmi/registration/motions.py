@@ -126,11 +126,9 @@ class Motions:
 
     def between(self, matrix: Matrix, other: Matrix) -> NDArray[np.float64]:
         """The parameters that move a matrix as near as they can to another. A turn of over 85° is left out."""
-        from scipy.linalg import logm
-
         relative = np.linalg.solve(matrix[:-1, :-1], other[:-1, :-1])
         is_near = np.linalg.eigvals(relative).real.min() > 0.1
-        generator = logm(relative).real if is_near else logm(relative.T @ relative).real / 2
+        generator = _logarithm(relative) if is_near else _logarithm(relative.T @ relative) / 2
         gap = np.linalg.solve(self._shift_axes(matrix[:-1, :-1]), (other - matrix)[:-1] @ [*self.pivot, 1])
         generators = np.hstack([self.radius * self._linear, self._shifts])
         return np.linalg.lstsq(generators.T, np.append(self.radius * generator, gap))[0]
@@ -153,6 +151,14 @@ class Motions:
     def _shift_axes(self, linear: NDArray[np.float64]) -> NDArray[np.float64]:
         """Held shifts must not turn with the candidate."""
         return linear if self.held is None else self.held.start[:-1, :-1]
+
+
+def _logarithm(matrix: NDArray[np.floating]) -> NDArray[np.float64]:
+    """By quadrature, for eigenvalues with positive real parts. SciPy's warns of errors that are only rounding."""
+    nodes, weights = np.polynomial.legendre.leggauss(24)
+    change = matrix - np.eye(len(matrix))
+    along = np.eye(len(matrix)) + (nodes[:, None, None] + 1) / 2 * change
+    return np.tensordot(weights / 2, np.linalg.solve(along, change), 1)
 
 
 def rigid_or_less(kind: str) -> str:

@@ -24,7 +24,7 @@ class Orientations:
     energies: NDArray[np.float32]
     """The tensors' traces, before they were divided out."""
     points: Points
-    """The same in the space of the search, from the `centre`."""
+    """The `places` in the space of the search, from the `centre`."""
     centre: NDArray[np.float64]
 
     @classmethod
@@ -42,14 +42,7 @@ class Orientations:
         tensors, traces = np.split(raster.pixels @ parts.T, [-1], axis=-1)
         present = np.isfinite(traces[..., 0])
         energies = traces[present][:, 0]
-        strengths = energies[energies > 1e-3 * energies.sum() / max(len(energies), 1)]
-        if not len(strengths):
-            floor = 1.0
-        elif keeps_contrast:
-            floor = float(np.average(strengths, weights=strengths))
-        else:
-            floor = presets.FAINT_EDGES * float(np.median(strengths))
-        raster = raster.with_pixels(tensors / (traces + floor))
+        raster = raster.with_pixels(tensors / (traces + _floor(energies, keeps_contrast)))
         # What a whole region has in common, such as the grain of a tissue, tells no place from the next.
         raster = raster.with_pixels(raster.pixels - raster.smoothed(presets.SURROUNDINGS * cell).pixels)
         places = raster.grid.points()[present.ravel()]
@@ -65,6 +58,16 @@ class Orientations:
     def on_lattice(self, turns: NDArray[np.float64], cell: float, period: int) -> NDArray[np.float32]:
         """(turn, entry, x, y[, z]): after each turn about the centre, on a lattice that repeats."""
         return spread(self.points, self.tensors, np.ascontiguousarray(turns / cell), mixers(turns), period)
+
+
+def _floor(energies: NDArray[np.float32], keeps_contrast: bool) -> float:
+    """Edges that are fainter than this stay faint. An empty background has no say in it."""
+    energies = energies[energies > 1e-3 * energies.sum() / max(len(energies), 1)]
+    if not len(energies):
+        return 1.0
+    return float(
+        np.average(energies, weights=energies) if keeps_contrast else presets.FAINT_EDGES * np.median(energies)
+    )
 
 
 def mixers(turns: NDArray[np.float64]) -> NDArray[np.float32]:

@@ -72,17 +72,10 @@ def register_group(
 
     settings = describe(transform, plan, found, seed) | {"group_size": len(frames)}
     return [
-        Result(
-            own,
-            found.grid,
-            frame,
-            found.history,
-            found.verdicts[n],
-            settings,
-            frame.kind == "itk",
-            found.uncertainties[n],
+        Result(own, found.grid, frame, found.history, verdict, settings, frame.kind == "itk", uncertainty)
+        for own, frame, verdict, uncertainty in zip(
+            found.transforms(plan), frames, found.verdicts, found.uncertainties, strict=True
         )
-        for n, (own, frame) in enumerate(zip(found.transforms(plan), frames, strict=True))
     ]
 
 

@@ -54,6 +54,7 @@ def register(
 
     Images are paths, SimpleITK or ITK images, arrays, or lists of these as channels. `transform` is "translation",
     "rigid", "similarity", "affine" or "bspline". Masks mark, with non-zero values, the pixels that may be read.
+    Without one, padding and whatever else frames an image is left out.
 
     `initial` is a transform or its file, from which to start; the result includes it. `search` looks for the start
     among all shifts and turns, and is on unless `initial` is given. Of poses that match equally well it takes the one
@@ -105,22 +106,11 @@ def register(
         (found,) = run(FOR_A_PAIR[transform], plan, [Candidate(problem, identity[None], grid)])
         report(1, "done")
 
-    settings = describe(transform, plan, found, seed) | {
-        "any_rotation": any_rotation,
-        "allow_mirror": allow_mirror,
-        "hold": sorted(hold or ()),
-    }
+    settings = describe(transform, plan, found, seed)
+    settings |= {"any_rotation": any_rotation, "allow_mirror": allow_mirror, "hold": sorted(hold or ())}
     is_itk = any(image.kind == "itk" for image in problem.images)
-    return Result(
-        found.transforms(plan)[0],
-        grid,
-        problem.images[1],
-        found.history,
-        found.verdicts[0],
-        settings,
-        is_itk,
-        found.uncertainties[0],
-    )
+    (whole,), (verdict,), (uncertainty,) = found.transforms(plan), found.verdicts, found.uncertainties
+    return Result(whole, grid, problem.images[1], found.history, verdict, settings, is_itk, uncertainty)
 
 
 def _as_start(initial: Any, grid: Grid, search: bool) -> Transform:

@@ -146,7 +146,7 @@ STILL_SHARPENING = 1.2  # finer cells that raise the alignment less have passed 
 BIAS = 0.7  # in pixels. Two modalities may place an edge so differently, which no scatter shows
 FAR_BEHIND = 3  # more steps cannot make up for an uncertainty so many times that of the edges
 FLAT_DIRECTION = 3  # times the least uncertainty of any direction. Noise alone may give it what curvature it has
-SLIGHT_MENDING = 0.2  # of the way back. A larger change in the other directions has some other cause
+SLIGHT_MENDING = 1 / 3  # of the way back. A larger change in the other directions has some other cause
 CLEAR_MOVE = 2  # in standard deviations. A vague freedom that moved less goes back to its start
 
 # The verdict
@@ -157,7 +157,7 @@ BAR_BY_EDGES = ((0.7, 0.85, 1, 1.3), (0.75, 1, 1.6, 2))
 BEYOND_DOUBT = 9  # one level that shows this much needs no second
 WEAK_PROMINENCE = 8  # if neither witness reaches this, a second try may do better
 CLEARLY_BETTER = 1.25  # a mirror image that beats the winner by less may do so only because the object is symmetric
-VAGUEST = (8, 0.01)  # the uncertainty may reach so many pixels, or this share of a side
+VAGUEST = (8, (0.01, 0.05))  # the uncertainty may reach so many pixels, within these shares of a side
 LEAST_BREADTH = 0.15  # a match in a corner has about none, and a real one has a half or more
 NEARBY_POSES = 20  # enough for their standard deviation
 NEARBY = 6  # far enough that no patch meets its old partner

@@ -20,7 +20,7 @@ COMMAND = [sys.executable, "-P", "-m", "itk_hdmi"]
 
 
 def run(*arguments, cwd):
-    return subprocess.run([*COMMAND, *map(str, arguments)], cwd=cwd, capture_output=True, text=True)
+    return subprocess.run([*COMMAND, *map(str, arguments)], cwd=cwd, capture_output=True, encoding="utf-8")
 
 
 def contents(folder):

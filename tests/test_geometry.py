@@ -237,7 +237,8 @@ def calibrated(path, view):
 
 
 def tilted(path, view):
-    save_folder(path, [{"pixels": view[z:][:60], "position": (0, 0.5 * z, 2 * z)} for z in range(16)])
+    """Each slice shows other rows. Were they in order, the volume would look the same along a slanted line."""
+    save_folder(path, [{"pixels": view[7 * z % 17 :][:60], "position": (0, 0.5 * z, 2 * z)} for z in range(16)])
 
 
 @pytest.mark.parametrize(

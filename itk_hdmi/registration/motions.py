@@ -125,10 +125,8 @@ class Motions:
         return self.changed(matrices, np.tile(np.eye(len(self.pivot)), (len(shifts), 1, 1)), shifts)
 
     def between(self, matrix: Matrix, other: Matrix) -> NDArray[np.float64]:
-        """The parameters that move a matrix as near as they can to another. A turn of over 85° is left out."""
-        relative = np.linalg.solve(matrix[:-1, :-1], other[:-1, :-1])
-        is_near = np.linalg.eigvals(relative).real.min() > 0.1
-        generator = _logarithm(relative) if is_near else _logarithm(relative.T @ relative) / 2
+        """The parameters that move a matrix as near as they can to another, from which it `is_turned_little`."""
+        generator = _logarithm(np.linalg.solve(matrix[:-1, :-1], other[:-1, :-1]))
         gap = np.linalg.solve(self._shift_axes(matrix[:-1, :-1]), (other - matrix)[:-1] @ [*self.pivot, 1])
         generators = np.hstack([self.radius * self._linear, self._shifts])
         return np.linalg.lstsq(generators.T, np.append(self.radius * generator, gap))[0]
@@ -159,6 +157,11 @@ def _logarithm(matrix: NDArray[np.floating]) -> NDArray[np.float64]:
     change = matrix - np.eye(len(matrix))
     along = np.eye(len(matrix)) + (nodes[:, None, None] + 1) / 2 * change
     return np.tensordot(weights / 2, np.linalg.solve(along, change), 1)
+
+
+def is_turned_little(matrix: Matrix, other: Matrix) -> bool:
+    """By less than about a quarter turn, and not mirrored."""
+    return bool(np.linalg.eigvals(np.linalg.solve(matrix[:-1, :-1], other[:-1, :-1])).real.min() > 0.1)
 
 
 def rigid_or_less(kind: str) -> str:

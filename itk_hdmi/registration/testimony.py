@@ -68,7 +68,10 @@ def of_patches(plan: Plan, winner: Candidate, rivals: list[Candidate]) -> Testim
     if on_mirrors.verdict().doubt == "mirror":
         return on_mirrors
     prominences, shares, mirrors, breadths, _ = zip(*sorted(found, reverse=True)[:2], strict=True)
-    return Testimony(sum(prominences) / len(prominences), min(shares), min(mirrors), max(breadths), "patches")
+    # Fine detail tells poses apart best, so a coarser level cannot clear the winner of a rival that shows in it.
+    finest_first, least = [*found[-2::-1], found[-1]], presets.LEAST_PROMINENCE["patches"]
+    in_detail = next((own.rival for own in finest_first if own.prominence * max(own.rival, 1) >= least), 0)
+    return Testimony(float(np.mean(prominences)), max(min(shares), in_detail), min(mirrors), max(breadths), "patches")
 
 
 def prominence_of(plan: Plan, winner: Candidate) -> float:
@@ -126,7 +129,7 @@ def _testimony(plan: Plan, voxel_size: float, poses: list[Candidate]) -> Testimo
 
 
 def _half_turn_and_mirror(level: Level, winner: Candidate, may_turn: bool) -> list[Candidate]:
-    """The best of each, about the middle of what matches. They are what axes the wrong way round would give."""
+    """The half-turns and the best mirror image, about the middle of what matches: what wrong axes would give."""
     points, (evidence,) = level.agreements(winner.matrices)
     axes, centre = level.motions.axes, centre_of(points, evidence)
     flips: Matrix = np.tile(np.eye(len(centre) + 1), (2 ** len(axes) - 1, 1, 1))
@@ -139,7 +142,8 @@ def _half_turn_and_mirror(level: Level, winner: Candidate, may_turn: bool) -> li
         Candidate(winner.problem, m[None], winner.grid, may_win=may) for m, may in zip(matrices, may_win, strict=True)
     ]
     poses = level.ranked(level.optimised(poses, presets.FOR_A_RIVAL))
-    return list({bool(level.plan.is_mirrored(own.matrices)[0]): own for own in reversed(poses)}.values())
+    mirrored = [own for own in poses if level.plan.is_mirrored(own.matrices)[0]]
+    return [own for own in poses if own not in mirrored[1:]]
 
 
 def _if_clearly_better(share: float) -> float:

@@ -32,7 +32,7 @@ def estimate(pull: Pull, motions: Motions, matrix: Matrix, reach: float, samples
     """Huber's sandwich: the scatter of the parts' gradients, over the curvature within about `reach` of an optimum.
 
     Differences are too noisy to give a whole Hessian. So its axes are taken from the scatter of the samples' own
-    gradients, which has much its shape, and only the curvature along each is measured, on so many `samples`.
+    gradients, which has much its shape, and only the curvature and the scatter along each are measured.
     """
     forces, count = pull(matrix[None], 12 * samples), len(motions)
     unknown = Estimate(matrix, np.eye(count) * motions.radius**2 / max(count, 1))
@@ -53,8 +53,9 @@ def estimate(pull: Pull, motions: Motions, matrix: Matrix, reach: float, samples
     if curvatures.sum() <= 0:
         return unknown
     curvatures = np.maximum(curvatures, presets.FLATTEST * strengths * curvatures.sum() / strengths.sum())
-    errors = shares.reshape(presets.PARTS, _SHARES, count).sum(axis=1) @ axes / curvatures @ axes.T
-    return Estimate(matrix, errors.T @ errors * presets.PARTS / (presets.PARTS - count))
+    errors = shares.reshape(presets.PARTS, _SHARES, count).sum(axis=1) @ axes / curvatures
+    variances = np.square(errors).sum(axis=0) * presets.PARTS / (presets.PARTS - count)
+    return Estimate(matrix, axes * variances @ axes.T)
 
 
 def combined(estimates: Sequence[Estimate], motions: Motions, bias: float) -> Estimate:

@@ -37,7 +37,7 @@ def descend(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
         found = level.optimised(candidates, presets.APPROACH if is_alone else presets.MULTI_START)
         if plan.kind in SIZED and is_open:
             factors = np.exp(np.array([-2, 2]) * voxel_size / level.motions.radius)
-            found += better_sizes(level, level.ranked(found[:1])[0], factors)
+            found += better_sizes(level, level.ranked(found[:1]), factors)
         found = level.ranked(found + afresh)
         if found[0].score < max(presets.FAINTEST_SCORE, presets.FADING * last_score) and finest is not None:
             break

@@ -19,16 +19,18 @@ def judge(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
 def judge_as_final(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
     """As `judge`, for a pose that nothing will improve. It must be known closely, too."""
     (winner,) = judge(plan, candidates)
-    (pixels, share), problem, (verdict,) = presets.VAGUEST, winner.problem, winner.verdicts
+    (pixels, shares), problem, (verdict,) = presets.VAGUEST, winner.problem, winner.verdicts
     side = problem.volume ** (1 / winner.grid.rank)
-    is_vague = verdict.reliable and winner.uncertainties[0] > max(pixels * problem.pixel_size, share * side)
+    is_vague = verdict.reliable and winner.uncertainties[0] > np.clip(
+        pixels * problem.pixel_size, *np.multiply(shares, side)
+    )
     return [replace(winner, verdicts=[replace(verdict, doubt="vague") if is_vague else verdict])]
 
 
-def standing(judged: Candidate) -> tuple[bool, bool, float]:
+def standing(judged: Candidate, advantage: float = 1) -> tuple[bool, bool, float]:
     """A key by which the more telling of two verdicts is the greater."""
     verdict = judged.verdicts[0]
-    return verdict.doubt == "mirror", verdict.reliable, verdict.prominence * (1 - min(verdict.rival, 0.9))
+    return verdict.doubt == "mirror", verdict.reliable, advantage * verdict.prominence * (1 - min(verdict.rival, 0.9))
 
 
 def _verdict(plan: Plan, winner: Candidate, rivals: list[Candidate]) -> Verdict:

@@ -14,9 +14,9 @@ def with_second_tries(steps: Steps) -> Step:
         best = None
         for (own, first), progress in zip(_ways(plan, candidates[0]), plan.progress.parts([10, 1, 1]), strict=False):
             found = run(steps, replace(own, progress=progress), [first])[0]
-            best = found if best is None else max(best, found, key=standing)
-            verdict = best.verdicts[0]
-            is_strong = max(verdict.prominence, best.alignment) >= presets.WEAK_PROMINENCE
+            best = found if best is None or standing(found) > standing(best, presets.CLEARLY_BETTER) else best
+            verdict, peaks = best.verdicts[0], [] if best.survey is None else best.survey.peaks
+            is_strong = max([verdict.prominence, *(peak.alignment for peak in peaks)]) >= presets.WEAK_PROMINENCE
             if verdict.doubt == "mirror" or (verdict.reliable and is_strong):
                 break
         assert best is not None

@@ -35,19 +35,23 @@ def start(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
     found = level.ranked(level.optimised(starts, presets.WITHOUT_A_SEARCH))
     if plan.kind in SIZED:
         sizing = Level.create(plan, first, level.voxel_size, "similarity", presets.POOL)
-        found = better_sizes(sizing, sizing.ranked(found[:1])[0], presets.OTHER_SIZES)[:1] + found
+        found = better_sizes(sizing, sizing.ranked([found[0], *starts]), presets.OTHER_SIZES)[:1] + found
     return leading(plan, found)
 
 
-def better_sizes(level: Level, leader: Candidate, factors: Iterable[float]) -> list[Candidate]:
-    """Optima from other sizes of the leader that clearly beat it, the best first.
+def better_sizes(level: Level, ranked: list[Candidate], factors: Iterable[float]) -> list[Candidate]:
+    """Optima from other sizes of some candidates that clearly beat the best of those, the best first.
 
     A wrong size matches in part, as one rim of a skull does another, and would hold the optimiser.
     """
-    zooms = np.multiply.outer(list(factors), np.eye(leader.problem.dimension))
-    matrices = level.motions.changed(leader.matrices, zooms, np.zeros(zooms.shape[:2]))
-    found = level.ranked(level.optimised([replace(leader, matrices=m[None]) for m in matrices], presets.MULTI_START))
-    return [candidate for candidate in found if candidate.score > leader.score + presets.CLEAR_LEAD]
+    zooms = np.multiply.outer(list(factors), np.eye(ranked[0].problem.dimension))
+    sized = [
+        replace(own, matrices=matrix[None])
+        for own in ranked
+        for matrix in level.motions.changed(own.matrices, zooms, np.zeros(zooms.shape[:2]))
+    ]
+    found = level.ranked(level.optimised(sized, presets.MULTI_START))
+    return [candidate for candidate in found if candidate.score > ranked[0].score + presets.CLEAR_LEAD]
 
 
 def _searched(level: Level, search: Search, first: Candidate) -> list[Candidate]:

@@ -20,7 +20,7 @@ def descend(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
     candidates = [own for own in candidates if own not in rivals]
     is_open = best < presets.LEAST_PROMINENCE["edges"] or sum(own.may_win for own in candidates) > 1
     # These enter afresh at every level, so that a coarse one cannot lose what was aligned.
-    afresh = [given(plan, first), *([] if survey is None else [first])] if is_open else []
+    afresh = [given(plan, first)] * is_open + [first] * (survey is not None)
     if survey is None:
         voxel_sizes = problem.voxel_sizes[1:] or problem.voxel_sizes
     elif is_open:

@@ -24,10 +24,9 @@ def refine(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
         (winner,) = level.optimised([winner], replace(schedule, tolerance=tolerance))
         own = _by_criterion(level, winner)
         others = _by_edges(level, winner, own) if others is None else others
-        is_outdone = any(own.uncertainty > presets.FAR_BEHIND * other.uncertainty for other in others)
-        if is_outdone or winner.history[-1].stop_reason == "converged":
+        if _is_outdone(own, *others) or winner.history[-1].stop_reason == "converged":
             break
-    if others and not is_outdone:
+    if others and not _is_outdone(own, *others):
         others.append(_by_raw_patches(level, winner))
     return [_settled(level, winner, [own, *(others or [])]), *rivals]
 
@@ -63,11 +62,16 @@ def _by_criterion(level: Level, candidate: Candidate) -> Estimate:
     return estimate(level.pull, level.motions, candidate.matrices[0], reach, samples)
 
 
+def _is_outdone(own: Estimate, *others: Estimate) -> bool:
+    return any(own.uncertainty > presets.FAR_BEHIND * other.uncertainty for other in others)
+
+
 def _settled(level: Level, winner: Candidate, estimates: list[Estimate]) -> Candidate:
     """At the mean of the estimates. What they leave open goes back to its start, if that matches as well."""
     pixel, motions = winner.problem.pixel_size, level.motions
     found = estimates[0] if len(estimates) == 1 else combined(estimates, motions, presets.BIAS * pixel)
-    found = without_guesses(level, winner, found)
+    if not _is_outdone(*estimates):  # or else it says little that the patches match as well elsewhere
+        found = without_guesses(level, winner, found)
     return replace(winner, matrices=found.matrix[None], uncertainties=[min(found.uncertainty, motions.radius)])
 
 

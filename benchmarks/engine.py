@@ -10,8 +10,9 @@ from functools import partial
 
 import numpy as np
 import SimpleITK as sitk
+from deformable_problems import DEFORMABLE
 from measuring import best_times, header, peak_memory, row, run_parts
-from problems import DEFORMABLE, RIGID, load
+from problems import RIGID, load
 from scipy.ndimage import gaussian_filter
 
 import itk_hdmi as hdmi
@@ -59,7 +60,7 @@ def threads() -> None:
     trials = {
         name: (RIGID[name].trial(1000), "rigid") for name in ("t1_pd", "flair_t1_clinical", "pet_ct", "rgb_infrared")
     }
-    trials |= {name: (DEFORMABLE[name](np.random.default_rng(1000)), "bspline") for name in ("brain", "lung")}
+    trials |= {name: (DEFORMABLE[name](), "bspline") for name in ("brain", "lung")}
     calls = {"brainweb, rigid": partial(hdmi.register, load("brainweb/t1.mha"), load("brainweb/pd_rot10_tx15.mha"))}
     for name, (trial, kind) in trials.items():
         calls[f"{name}, {kind}"] = partial(hdmi.register, trial.fixed, trial.moving, kind, fixed_mask=trial.fixed_mask)

@@ -96,7 +96,7 @@ def greedy(trial: Trial, kind: str) -> Answer:
 
     grid = trial.fixed.grid
     method = Greedy2D() if grid.dimension == 2 else Greedy3D()
-    execute = _silently(method.execute)
+    execute = silently(method.execute)
     execute(
         f"-V 0 -i fixed moving -a -dof {12 if kind == 'affine' else 6} -ia-image-centers -m NMI -n 100x50x10 "
         f"-search 1500 30 {grid.extent.max() / 10} -o found",
@@ -104,12 +104,16 @@ def greedy(trial: Trial, kind: str) -> Answer:
         moving=grey(trial.moving),
         found=None,
     )
-    to_ras = np.diag([-1, -1, 1, 1][: grid.dimension] + [1])
-    matrix = to_ras @ method["found"] @ to_ras
+    matrix = from_ras(method["found"])
     return lambda: trial.points @ matrix[:-1, :-1].T + matrix[:-1, -1]
 
 
-def _silently(function: Callable) -> Callable:
+def from_ras(matrix: NDArray) -> NDArray:
+    flip = np.diag([-1, -1, 1, 1][: len(matrix)])
+    return flip @ matrix @ flip
+
+
+def silently(function: Callable) -> Callable:
     """greedy's optimiser prints from C++, whatever its verbosity."""
 
     def call(*arguments: object, **keywords: object) -> None:

@@ -41,12 +41,17 @@ def with_pixels(image: Image, pixels: NDArray) -> Image:
     return replace(image, pixels=pixels.astype(np.float32).reshape(*image.grid.shape, -1))
 
 
+def smooth_field(shape: tuple[int, ...], rng: np.random.Generator) -> NDArray:
+    """With a mean of 0 and a standard deviation of 1."""
+    field = rng.normal(size=[4] * len(shape))
+    for axis, size in enumerate(shape):
+        field = ndimage.zoom(field, np.where(np.arange(field.ndim) == axis, size / 4, 1), order=3)
+    return (field - field.mean()) / field.std()
+
+
 def shaded(image: Image, rng: np.random.Generator) -> Image:
     """Times the exponential of a smooth field, plus noise."""
-    field = rng.normal(size=[4] * image.grid.dimension)
-    for axis, size in enumerate(image.grid.shape):
-        field = ndimage.zoom(field, np.where(np.arange(field.ndim) == axis, size / 4, 1), order=3)
-    pixels = image.pixels[..., 0] * np.exp(0.5 * (field - field.mean()) / field.std())
+    pixels = image.pixels[..., 0] * np.exp(0.5 * smooth_field(image.grid.shape, rng))
     return with_pixels(image, pixels + rng.normal(0, 0.15 * pixels.std(), pixels.shape))
 
 
@@ -260,34 +265,4 @@ REAL_3D = {
         f"pet_ct_{n}": _scans(f"sts_pet_ct_mr/STS_{n}_PET.nii.gz", f"sts_pet_ct_mr/STS_{n}_CT.nii.gz")
         for n in ("002", "018", "024")
     },
-}
-
-
-def warped_brain(rng: np.random.Generator, shade: bool) -> Trial:
-    fixed, moving = load("brainweb/t1_tps.mha"), load("brainweb/t2.mha")
-    points = fixed.grid.to_physical(fixed.grid.indices_at(rng.choice(np.flatnonzero(fixed.pixels > 40), 500)))
-    field = sitk.ReadImage(data("brainweb/truth_field_t1_tps_to_t1_4mm.mha"), sitk.sitkVectorFloat64)
-    truth = sitk.DisplacementFieldTransform(field)
-    targets = np.array([truth.TransformPoint(point) for point in points.tolist()])
-    return Trial(fixed, shaded(moving, rng) if shade else moving, points, targets)
-
-
-def lung(rng: np.random.Generator) -> Trial:
-    fixed, moving, mask = (load(f"lung_ct/3DCT_lung_{name}.mha") for name in ("baseline", "followup", "baseline_mask"))
-    return Trial(fixed, moving, *landmarks("lung_ct/landmarks.csv"), mask)
-
-
-def histology(tissue: str, stain: str) -> Callable[[np.random.Generator], Trial]:
-    fixed, moving, points = f"{tissue}_HE.jpg", f"{tissue}_{stain}.jpg", f"{tissue}_HE__{stain}_landmarks.csv"
-    return lambda rng: Trial(load(f"histology/{fixed}"), load(f"histology/{moving}"), *landmarks(f"histology/{points}"))
-
-
-SECTIONS = [("kidney", "PanCytokeratin"), ("lesion", "proSPC")] + [
-    ("lung3", s) for s in ("CD31", "Cc10", "Ki67", "proSPC")
-]
-DEFORMABLE: dict[str, Callable[[np.random.Generator], Trial]] = {
-    "brain": lambda rng: warped_brain(rng, shade=False),
-    "brain_shaded": lambda rng: warped_brain(rng, shade=True),
-    "lung": lung,
-    **{f"{tissue}_{stain}": histology(tissue, stain) for tissue, stain in SECTIONS},
 }

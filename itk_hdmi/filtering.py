@@ -1,6 +1,6 @@
 """Separable filters of whole arrays (..., channel): smoothing, thinning and sharpening."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import numpy as np
@@ -16,13 +16,19 @@ _GAPS = {None: filters.NO_GAPS, "keep": filters.KEEP_GAPS, "fill": filters.FILL_
 
 
 def smoothed(
-    pixels: NDArray, sigmas: Sequence[float], factors: Sequence[int], gaps: Literal["keep", "fill"] | None = None
+    pixels: NDArray, sigmas: Iterable[float], factors: Iterable[int], gaps: Literal["keep", "fill"] | None = None
 ) -> NDArray[np.float32]:
     """By a Gaussian of so many pixels along each axis, with one output for each block of `factors`.
 
     With `gaps`, NaN takes no part. An output whose own pixel is NaN then keeps that, or is filled from around it.
     """
     return _filtered(pixels, list(map(_gaussian, sigmas, factors)), gaps, np.float32)
+
+
+def diffused(pixels: NDArray, variances: Sequence[float], result: NDArray) -> None:
+    """Into `result`. A Gaussian of under half a pixel would do next to nothing, whereas this has the variances."""
+    shares = np.minimum(variances, 0.5) / 2
+    _filter(pixels, [(np.array([own, 1 - 2 * own, own], np.float32), 1) for own in shares], None, result)
 
 
 def for_linear_interpolation(samples: NDArray) -> NDArray[np.float64]:
@@ -43,11 +49,14 @@ def _gaussian(sigma: float, factor: int) -> Kernel:
 
 
 def _filtered(pixels: NDArray, kernels: list[Kernel], gaps: str | None, dtype: type) -> NDArray:
-    source = np.ascontiguousarray(pixels, np.float32)
     shape = [size // factor for size, (_, factor) in zip(pixels.shape, kernels, strict=False)]
-    result: NDArray = np.empty((*shape, pixels.shape[-1]), dtype)
+    _filter(pixels, kernels, gaps, result := np.empty((*shape, pixels.shape[-1]), dtype))
+    return result
+
+
+def _filter(pixels: NDArray, kernels: list[Kernel], gaps: str | None, result: NDArray) -> None:
+    source = np.ascontiguousarray(pixels, np.float32)
     if len(kernels) == 2:
         filters.separable(team(), source[None], [_gaussian(0, 1), *kernels], _GAPS[gaps], result[None])
     else:
         filters.separable(team(), source, kernels, _GAPS[gaps], result)
-    return result

@@ -145,6 +145,10 @@ class Grid:
         """The indices of positions in the flattened pixel array."""
         return np.stack(np.unravel_index(np.asarray(flat), self.shape)[::-1], axis=-1)
 
+    def nearest_pixels(self, points: ArrayLike) -> NDArray[np.int64]:
+        """Their positions in the flattened pixel array."""
+        return np.ravel_multi_index(tuple(np.rint(self.to_index(points)).astype(int).T[::-1]), self.shape, "clip")
+
     def per_array_axis(self, values: ArrayLike) -> list[Any]:
         """Values that are given along x, y and z, in the order of a pixel array's axes."""
         return np.broadcast_to(values, self.dimension)[::-1].tolist()

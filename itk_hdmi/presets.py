@@ -1,7 +1,9 @@
 """The figures that tune a registration, each with its reason. Lengths are in voxels of the level at hand."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from math import pi, sqrt
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,8 @@ class Schedule:
     """The last step as a share of the first."""
     batch_size: int = 512
     batches: int = 1
+    is_regional: bool = False
+    """Whether each batch is a compact region, and not a sample of the whole overlap."""
 
     @property
     def pool_size(self) -> int:
@@ -51,6 +55,18 @@ class Thoroughness:
     """How many of the highest are polished."""
     keeps_contrast: bool = False
     """Whether edges count by their strength, as suits a small object among much noise."""
+
+
+@dataclass(frozen=True)
+class Flow:
+    """How freely a dense field bends, and what it goes by unless the user chose the features."""
+
+    levels: dict[int, Schedule]
+    """By their voxel sizes, as multiples of the finest."""
+    stiffness: float
+    normalize: Literal["mean", "contrast"]
+    brightness: float
+    """The weight of the intensity beside the patch. Within a region, shading is no obstacle to that."""
 
 
 # Intensities
@@ -169,6 +185,7 @@ REPEATS, LIKENESS_OF_A_REPEAT = 2, 0.4  # how many of an image's own repeats are
 # B-splines
 COARSE_MESH = Schedule(0.3, 50, decay=0.4, batches=4)
 FINE_MESH = Schedule(0.2, 100, decay=0.25, batch_size=1024, batches=4)
+VOXELS_FOR_FULL_EFFORT = {2: 10_000, 3: 200_000}  # an image with fewer has few coefficients to fit
 VOXELS_PER_CELL = 12  # a mesh is fitted at the scale where a cell has so many, if the images are that fine
 FEWEST_VOXELS_PER_CELL = 5  # a little over a patch
 CELLS_ACROSS = {2: 20, 3: 32}  # the most that the default gives a side
@@ -178,6 +195,44 @@ STIFFNESS_RANGE = (0.7, 3)  # of the factor by which a stronger or weaker match 
 STIFFENING = 3.5  # a power of how much finer a mesh is than VOXELS_PER_CELL; such a mesh would fit the noise
 CHECKS_PER_CELL = 3  # along each axis, for folds
 LEAST_DETERMINANT = 0.1  # at the checked points, which leaves a margin for those between
+
+# Samples that are held out of a fit, and decide how far it may bend
+HELD_OUT_SIDE, ONE_HELD_OUT_IN = 6, 4  # blocks are wider than a patch, and small enough to be bent with those around
+HELD_OUT_SAMPLES = 12_000
+# The least gain, in standard errors. The more that already speaks for a deformation, the less it takes.
+CLEAR_GAIN = 3
+NO_CLEAR_LOSS = -2  # enough where the matrix is so uncertain that the images must be deformed
+DEFORMED = 4  # that uncertainty, in pixels
+FURTHER_GAIN = ((1.2, 2, 2.5), (2, 2, NO_CLEAR_LOSS))  # once bent, by the agreement: the higher, the less noise to fit
+GAIN_PER_TENFOLD_STIFFNESS = 2
+LEAK = 0.02  # the least standard error otherwise. Fitting noise gains so much, by the pixels that blocks' rims share
+LARGE_GAIN = 0.1  # as a share. Two people's brains gain far more, and one person's lungs or heart far less
+DEFORMED = 2  # that uncertainty, in pixels
+
+# Dense fields
+_REGIONS = partial(Schedule, batch_size=256, is_regional=True)
+TRIAL_FLOW = Flow({1: _REGIONS(0.4, 8, decay=0.1)}, 2, "contrast", 3)  # its steps shrink, so that it ends at rest
+CAREFUL_FLOW = Flow(  # long steps first, to follow an organ that slides
+    {2: _REGIONS(0.6, 36, batch_size=384), 1: _REGIONS(0.3, 20, decay=0.3, batch_size=384)}, 2.5, "contrast", 3
+)
+BOLD_FLOW = Flow({4: _REGIONS(0.3, 15), 2: _REGIONS(0.4, 50), 1: _REGIONS(0.4, 30)}, 1, "mean", 9)
+FLOW_SAMPLES = 40  # for each step, times the root of the number of voxels that show something
+VOXELS_PER_FIELD_CELL = 2  # finer cells gained nothing, since the forces are smoother than that
+MOST_FIELD_NODES = 12_000_000  # of all images together, at about 250 bytes each
+CLEAR_AGREEMENT = 0.3  # a level with less shows mostly what the images do not share
+FORCE_BLUR = 2  # at a stiffness of 1. It grows with the fourth root, as a thin plate's reach does
+DIFFUSION = 0.15  # the variance by which each step blurs the field, times the stiffness
+FLOW_MOMENTUM = 0.7
+TRUST_BLUR = 3  # times the forces' blur, which takes in enough independent forces for a correlation
+TRUSTED_CORRELATION = 0.3  # between the forces on the two colours of a chessboard. With less, steps are shorter
+FAINT_FORCES = 0.05  # of the typical square. Fainter ones are not scaled up
+LONGEST_STEP = 2  # times the usual one
+LEAST_DENSE_DETERMINANT = 0.05  # anywhere in a cell
+
+# The verdict on a deformation
+STRAINED = (5, 0.1)  # a change of volume, and the share of the samples that may undergo more
+UNMATCHED = (0.2, 0.2)  # a share of the good parts' agreement, and the share of the parts that may have less
+SAMPLES_PER_MAP_CELL = 4  # before the map is smoothed
 
 # The ITK metric
 SAMPLES_PER_PARAMETER = 4

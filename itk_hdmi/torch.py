@@ -13,6 +13,7 @@ from .estimators import formulas
 from .features.base import LARGEST_RADIUS
 from .features.patches import CONTRAST_FLOOR, Neighborhood
 from .neighbors.on_device import search
+from .neighbors.regions import regions
 
 
 class HDMILoss(torch.nn.Module):
@@ -20,6 +21,7 @@ class HDMILoss(torch.nn.Module):
 
     Each call draws `samples` fresh pixels from each item, where the target is not flat, and averages over groups of
     about `group_size`. They come from PyTorch's own generator; with a `seed`, every call draws the same ones.
+    If the groups are `regional`, each is a compact part of the image.
     Patches have 2 * radius + 1 points an axis, `dilation` pixels apart, and `normalize` is that of
     `features.Neighborhood`. `k` and `accuracy` are those of `measures.MutualInformation`. `reduction` is "mean", "sum"
     or "none", over the batch.
@@ -33,6 +35,7 @@ class HDMILoss(torch.nn.Module):
         normalize: Any = "contrast",
         samples: int = 4096,
         group_size: int = 1024,
+        regional: bool = False,
         k: int = 6,
         accuracy: float = 0.15,
         seed: int | None = None,
@@ -47,6 +50,7 @@ class HDMILoss(torch.nn.Module):
         self.k, self.accuracy = require_count("k", k), require_positive("accuracy", accuracy)
         self.samples = require_count("samples", samples, k + 1)
         self.group_size = require_count("group_size", group_size, 2 * k + 2)
+        self.regional = bool(regional)
         self.seed = None if seed is None else require_count("seed", seed, 0)
         self.reduction = getattr(reduction, "value", reduction)  # MONAI's LossReduction too
         if self.reduction not in ("mean", "sum", "none"):
@@ -74,7 +78,7 @@ class HDMILoss(torch.nn.Module):
 
     def _loss(self, pred: Tensor, target: Tensor, inside: Tensor) -> Tensor:
         x, y = self.features(pred, target, inside)
-        groups = max(1, round(len(x) / self.group_size))
+        groups = self._groups(len(x))
         pairs = zip(x.tensor_split(groups), y.tensor_split(groups), strict=True)
         return -torch.stack([mutual_information(*pair, self.k, self.accuracy) for pair in pairs]).mean()
 
@@ -97,7 +101,15 @@ class HDMILoss(torch.nn.Module):
                 f"Only {len(centres)} patches fit in an image and its mask. Enlarge it, or lower the radius."
             )
         generator = None if self.seed is None else torch.Generator(centres.device).manual_seed(self.seed)
-        return centres[torch.randperm(len(centres), generator=generator, device=centres.device)[: self.samples]]
+        centres = centres[torch.randperm(len(centres), generator=generator, device=centres.device)[: self.samples]]
+        if not self.regional:
+            return centres
+        rng = np.random.default_rng(int(torch.randint(2**31, (), generator=generator, device=centres.device)))
+        order = regions(centres.cpu().numpy(), self._groups(len(centres)), rng)
+        return centres[torch.from_numpy(order.ravel()).to(centres.device)]
+
+    def _groups(self, samples: int) -> int:
+        return max(1, round(samples / self.group_size))
 
     def _encoded(self, patches: Tensor) -> Tensor:
         """From (sample, offset, channel). Each channel is scaled by its spread, so the loss has no unit."""

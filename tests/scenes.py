@@ -98,3 +98,9 @@ def shifted_views(size=96, shift=(7, 5)):
     """Two uint8 views of one scene. Fixed pixel (x, y) is moving pixel (x, y) + shift."""
     scene = (texture((size + 32,) * 2, blur=3) * 35 + 128).clip(1, 255).astype(np.uint8)
     return [scene[16 - y :, 16 - x :][:size, :size].copy() for x, y in ((0, 0), shift)]
+
+
+def patchwork():
+    """Each quarter has an intensity mapping of its own."""
+    scene, (y, x) = texture((160, 160)), np.indices((160, 160)) // 80
+    return scene, np.choose(2 * y + x, [scene, -scene, scene / 2 + 1, -1 - scene / 2])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import reference
 import SimpleITK as sitk
-from scenes import assert_slope, asymmetric_pair, mapped, oblique_grid, rigid_heads, texture
+from scenes import assert_slope, asymmetric_pair, mapped, oblique_grid, patchwork, rigid_heads, texture
 
 import itk_hdmi as hdmi
 from itk_hdmi import features, measures
@@ -166,3 +166,14 @@ def test_a_raster_interpolates_as_simpleitk_does():
     np.testing.assert_allclose(
         raster.read(points)[:, 0], [reference.EvaluateAtPhysicalPoint(p) for p in points.tolist()]
     )
+
+
+def test_regional_batches_see_a_relation_that_varies():
+    options = {"features": hdmi.features.Intensity(), "samples": 8000, "batch_size": 250}
+    varying, uniform = (
+        [hdmi.Criterion(*images, regional=own, **options).value(sitk.TranslationTransform(2)) for own in (False, True)]
+        for images in (patchwork(), patchwork()[:1] * 2)
+    )
+    assert np.diff(varying) > 0.15 and np.diff(uniform) < 0.02
+    with pytest.raises(hdmi.InputError, match="batch_size"):
+        hdmi.Criterion(*patchwork(), regional=True)

@@ -242,7 +242,7 @@ SCENE = texture((40, 44))
         ((SCENE, SCENE), {"initial": sitk.TranslationTransform(2, [900, 0])}, "do not overlap"),
         ((SCENE, SCENE), {"initial": sitk.Euler3DTransform()}, "transform is 3D"),
         ((SCENE, SCENE), {"transform": "elastic"}, "must be one of"),
-        ((SCENE, SCENE), {"grid_spacing": 4}, "belong to"),
+        ((SCENE, SCENE), {"grid_spacing": 4}, "belongs to"),
         ((SCENE, SCENE), {"transform": "bspline", "grid_spacing": 1e-3}, "knots"),
         ((SCENE, SCENE), {"features": "patches"}, "hdmi.features"),
     ],

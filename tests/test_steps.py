@@ -29,13 +29,17 @@ def test_other_sizes_are_tried(scale):
     assert error(hdmi.register(*views(truth, 160, 1.5), "similarity", search=False).fixed_to_moving, truth) < 0.3
 
 
-def test_a_weak_match_gets_a_try_with_other_features():
+def test_a_weak_match_gets_a_try_with_other_features(command, tmp_path):
     """Only the strength of the texture is shared, and patches of unit contrast lose that."""
     strength = np.exp(2 * texture((150, 150), blur=5))
     fixed, moving = (strength * texture(strength.shape, seed, 1) for seed in (1, 2))
     assert "'mean'" in hdmi.register(fixed, moving, "affine", search=False).settings["features"]
     chosen = hdmi.features.Neighborhood()
     assert "'contrast'" in hdmi.register(fixed, moving, "affine", search=False, features=chosen).settings["features"]
+    for name, pixels in [("a.mha", fixed), ("b.mha", moving)]:
+        sitk.WriteImage(sitk.GetImageFromArray(pixels), tmp_path / name)
+    command("register", "a.mha", "b.mha", "-t", "affine", "--no-search", "-qo", "result")
+    assert "'mean'" in (tmp_path / "result/summary.json").read_text()
 
 
 def test_a_limp_spline_does_not_fold():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scenes import texture
+from scenes import patchwork, texture
 from test_neighbors import assert_exact, clouds, examples, norms
 
 import itk_hdmi as hdmi
@@ -103,3 +103,9 @@ def test_bad_input(device):
     ]:
         with pytest.raises(hdmi.InputError, match=message):
             HDMILoss()(*arguments)
+
+
+def test_regional_groups_see_a_relation_that_varies(device):
+    images = [torch.tensor(own, device=device)[None, None] for own in patchwork()]
+    whole, regional = (HDMILoss(0, group_size=250, regional=own, seed=0)(*images) for own in (False, True))
+    assert regional < whole - 0.2

@@ -1,6 +1,7 @@
 """Reading feature vectors through a transform, and the way back from their gradient to forces at points."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,7 +52,15 @@ class FeatureReader:
         for (sampler, encoder), column in zip(self._parts if len(points) else [], self._columns, strict=False):
             values, push = sampler.read(points, transform, linearized, complete, with_slopes)
             ways_back.append((encoder.encode(values, vectors, column), push))
-        return Reading(vectors, lambda gradient: [push(decode(gradient)) for decode, push in ways_back])
+        return Reading(vectors, lambda gradient: _merged([push(decode(gradient)) for decode, push in ways_back]))
+
+
+def _merged(parts: list[Forces]) -> list[Forces]:
+    """Forces at the same points add up, which saves taking each through the transform."""
+    if len(parts) < 2 or any(part.points is not parts[0].points for part in parts):
+        return parts
+    _, vectors, moments = zip(*parts, strict=True)
+    return [Forces(parts[0].points, reduce(np.add, vectors), reduce(np.add, moments))]
 
 
 class _Sampler:

@@ -1,6 +1,6 @@
 """Transforms that bend: B-splines and displacement fields, and their inverses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,7 @@ from ..grid import Grid
 from ..parallel import team
 from .transforms import Forces, Points, Transform, as_rows
 
-_INVERSE_SAMPLES_PER_CELL = 12
-_MOST_INVERSE_SAMPLES = 3_300_000  # a round trip is then good to about a two-hundredth of a voxel
+_NEWTON_STEPS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +26,7 @@ class Spline(Transform):
     order: int = 3
 
     _OVERHANG = 0.0  # cells past the coefficients' reach over which the displacement is held
+    _INVERSE_SAMPLES = 12, 3_300_000  # for each cell and in all, which makes a round trip good to 0.005 voxels
 
     @property
     def is_smooth(self) -> bool:
@@ -55,21 +55,29 @@ class Spline(Transform):
     def determinants_on(self, grid: Grid) -> NDArray[np.float32]:
         return self._mesh().survey((1, *grid.shape)[-3:], grid.index_to_physical).reshape(grid.shape)
 
+    def sampled_on(self, grid: Grid) -> "Field":
+        """Beyond this one's domain, the displacement is taken to go on."""
+        mesh = self._mesh(np.inf)
+        return Field(grid.tabulate(lambda points: mesh.map(points, False)[0] - points, float, grid.dimension), grid)
+
     def inverse(self) -> "Field":
         """On a grid that covers where this one's domain goes. Beyond that, the displacement is taken to go on."""
         grid, margin = self.grid, (self.order - 1) / 2
         in_cells = np.einsum("ij,...j", grid.physical_to_index[:-1, :-1], self.coefficients)
         reach = np.array([np.abs(in_cells[..., axis]).max() for axis in range(grid.dimension)])
         cells = grid.size - 1 - 2 * margin + 2 * reach
-        density = 1.0
-        if self.order > 1:
-            density = min(_INVERSE_SAMPLES_PER_CELL, (_MOST_INVERSE_SAMPLES / cells.prod()) ** (1 / len(cells)))
+        per_cell, most = self._INVERSE_SAMPLES
+        density = max(min(per_cell, (most / np.maximum(cells, 1).prod()) ** (1 / np.count_nonzero(grid.size > 1))), 1)
         size, origin = np.ceil(cells * density) + 1, grid.to_physical(margin - reach)
         fine = Grid.create(size, grid.spacing / density, origin, grid.direction)
         tolerance = 0.015 * fine.spacing.min()  # before Newton's last step, which leaves about its square
-        field = self._mesh(np.inf).survey((1, *fine.shape)[-3:], fine.index_to_physical, tolerance)
-        field = field.reshape(*fine.shape, -1)
-        return Field(for_linear_interpolation(field) if self.order > 1 else field.astype(float), fine)
+        table = self._mesh(np.inf).survey((1, *fine.shape)[-3:], fine.index_to_physical, tolerance)
+        table = table.reshape(*fine.shape, -1)
+        return (
+            Field(for_linear_interpolation(table), fine)
+            if self.order > 1
+            else Inverse(table.astype(float), fine, of=self)
+        )
 
     def to_sitk(self) -> sitk.Transform:
         components = [sitk.GetImageFromArray(component) for component in np.moveaxis(self.coefficients, -1, 0)]
@@ -88,6 +96,7 @@ class Field(Spline):
     order: int = 1
 
     _OVERHANG = 0.5
+    _INVERSE_SAMPLES = 6, 12_000_000  # it has creases, which a table follows less well
 
     def gradient(self, forces: Forces) -> NDArray[np.float64]:
         return self._coefficient_gradient(forces).ravel()
@@ -96,3 +105,26 @@ class Field(Spline):
         return sitk.DisplacementFieldTransform(
             self.grid.stamp(sitk.GetImageFromArray(self.coefficients, isVector=True))
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Inverse(Field):
+    """Of a field. It converts to its table, but maps points more exactly, by Newton's method from there."""
+
+    of: Spline = field(kw_only=True)
+
+    def map(self, points: Points) -> Points:
+        targets, mesh = as_rows(points, self.grid.dimension), self.of._mesh(np.inf)
+        found, waiting = super().map(targets), np.flatnonzero(self.grid.contains(targets))
+        trials, least = found[waiting], np.full(len(waiting), np.inf)
+        for _ in range(_NEWTON_STEPS):
+            mapped, jacobians = mesh.map(trials, True)
+            errors = np.linalg.norm(misses := targets[waiting] - mapped, axis=1)
+            found[waiting[errors < least]] = trials[errors < least]
+            goes_on = (errors > 1e-3 * self.grid.spacing.min()) & (np.linalg.det(jacobians) > 0)
+            trials = trials[goes_on] + np.linalg.solve(jacobians[goes_on], misses[goes_on, :, None])[..., 0]
+            waiting, least = waiting[goes_on], np.minimum(errors, least)[goes_on]
+        return found
+
+    def inverse(self) -> "Field":
+        return Field(self.of.coefficients, self.of.grid)

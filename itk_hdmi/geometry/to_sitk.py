@@ -74,8 +74,8 @@ def parts_of(transform: sitk.Transform) -> list[sitk.Transform]:
 def write_transform(transform: sitk.Transform, path: Path) -> None:
     """Raises `OSError` if the file does not read back the same. ITK's writer does not notice a full disk."""
 
-    def numbers(whole: sitk.Transform) -> list[tuple[float, ...]]:
-        return [part.GetFixedParameters() + part.GetParameters() for part in parts_of(whole)]
+    def numbers(whole: sitk.Transform) -> list[tuple]:
+        return [(part.GetFixedParameters(), _parameters(part)) for part in parts_of(whole)]
 
     try:
         with name_for_itk(path) as name:
@@ -85,3 +85,9 @@ def write_transform(transform: sitk.Transform, path: Path) -> None:
         raise not_whole(path) from error
     if not is_whole:
         raise not_whole(path)
+
+
+def _parameters(transform: sitk.Transform) -> str | tuple[float, ...]:
+    """A field's are hashed, since millions of Python's floats would fill the memory."""
+    is_field = isinstance(transform, sitk.DisplacementFieldTransform)
+    return sitk.Hash(transform.GetDisplacementField()) if is_field else transform.GetParameters()

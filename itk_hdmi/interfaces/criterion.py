@@ -21,7 +21,8 @@ class Criterion:
     """The measure of two images' features under a transform. Higher is better.
 
     `samples` is a count, or an (n, dimension) array of fixed points. They stay until `resample`, so the value is a
-    deterministic function of the transform. With `batch_size`, it is the mean over batches of that size (KLBD).
+    deterministic function of the transform. With `batch_size`, it is the mean over batches of that size (KLBD). If
+    they are `regional`, each is a compact part of the image, so the relation of the images may vary from part to part.
     `voxel_size` is the physical scale at which features are read; the default is the images' own.
     """
 
@@ -34,6 +35,7 @@ class Criterion:
         measure: Measure | None = None,
         samples: int | ArrayLike = 2000,
         batch_size: int | None = None,
+        regional: bool = False,
         fixed_mask: ImageSource | None = None,
         moving_mask: ImageSource | None = None,
         voxel_size: float | None = None,
@@ -50,6 +52,9 @@ class Criterion:
         self.dimension, self.voxel_size = problem.dimension, size
         fewest = problem.measure.fewest_samples
         self._batch_size = None if batch_size is None else require_count("batch_size", batch_size, fewest)
+        if regional and batch_size is None:
+            raise InputError("regional needs a batch_size, which sets the size of the regions. Pass one such as 256.")
+        self._is_regional = regional
         self._wanted: int | NDArray[np.float64]
         if np.ndim(samples) == 0:
             self._wanted = require_count("samples", samples, fewest, MOST_SAMPLES)
@@ -72,8 +77,9 @@ class Criterion:
                 pool = self._objective.draw(self._wanted, self._rng)
             else:
                 pool = self._objective.pool_at(self._wanted, self._rng)
-        self._objective.require_samples(pool)
-        self._samples = pool.take(pool.split(self._batch_size))
+            self._objective.require_samples(pool)
+            rows = pool.split(self._batch_size)
+            self._samples = pool.take(pool.in_regions(rows, self._rng) if self._is_regional else rows)
 
     def value(self, transform: Any) -> float:
         """For a SimpleITK or ITK transform, or an `hdmi.Transform`, that maps fixed points to moving ones."""

@@ -1,6 +1,7 @@
 """The criterion at one scale: samples, then features, then the measure, and the way back to forces at points."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -116,10 +117,24 @@ class Objective:
         forces = [r.backward(g.reshape(r.vectors.shape)) for r, g in zip(readings, gradients, strict=False)]
         return Evaluation((values * shares).reshape(candidates, -1).sum(axis=1) / (len(self.views) - 1), used, forces)
 
-    def agreements(self, samples: Samples, transform: Transform) -> NDArray[np.float32]:
-        """`measures.agreement.agreement` of each sample of a pair."""
-        apart = presets.PATCH_WIDTH * self.views[0].voxel_size
-        return agreement(self._read(samples, [transform], False)[0], samples.points, apart)
+    def agreements(self, samples: Samples, transforms: Sequence[Transform]) -> NDArray[np.float32]:
+        """`measures.agreement.agreement` of each sample. In a group, it is the mean for each image with the next."""
+        apart, batches = presets.PATCH_WIDTH * self.views[0].voxel_size, self._read(samples, transforms, False)[0]
+        pairs = [
+            replace(batches, variables=batches.variables[n : n + 2], widths=batches.widths[n : n + 2])
+            for n in range(len(batches) - 1)
+        ]
+        return np.mean([agreement(pair, samples.points, apart) for pair in pairs], axis=0)
+
+    @property
+    def voxels(self) -> int:
+        """In the smallest image or mask."""
+        return int(min(view.raster.volume for view in self.views) / self.voxel_size ** len(self.views[0].axes))
+
+    @property
+    def most_samples(self) -> int:
+        """That `require_room` allows."""
+        return _MOST_VALUES // max(reader.values_per_sample for reader in self._readers)
 
     def require_room(self, count: int) -> None:
         """Call it before drawing so many samples."""

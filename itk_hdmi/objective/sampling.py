@@ -12,6 +12,7 @@ from .._native.rows import take
 from ..features import View
 from ..features.reading import padded
 from ..geometry.transforms import Points
+from ..neighbors.regions import regions
 from ..parallel import team
 
 _FIRST_CANDIDATES, _MOST_CANDIDATES = 2048, 2**20  # at a time
@@ -53,14 +54,23 @@ class Pool:
         rows = self.rows[:most]
         return _in_batches(rows, max(1, round(len(rows) / (batch_size or np.inf))))
 
-    def deal(self, batches: int, batch_size: int, rng: np.random.Generator) -> Iterator[Rows]:
+    def in_regions(self, batches: Rows, rng: np.random.Generator) -> Rows:
+        """The same rows in as many batches, each of which is a compact region."""
+        rows = batches[batches >= 0]
+        return _in_batches(rows[regions(take(team(), self.points, rows), len(batches), rng).ravel()], len(batches))
+
+    def deal(
+        self, batches: int, batch_size: int, rng: np.random.Generator, is_regional: bool = False
+    ) -> Iterator[Rows]:
         """Fresh batches without end. Every row comes up before any does again."""
         size, waiting = min(batch_size, len(self)), np.empty((0, padded(min(batch_size, len(self)))), np.int64)
+        batches = min(batches, len(self) // size) if is_regional else batches  # a region must not hold a row twice
         while True:
             while len(waiting) < batches:
                 count = len(self) // size
-                waiting = np.concatenate([waiting, _in_batches(rng.permutation(self.rows)[: count * size], count)])
-            yield waiting[:batches]
+                fresh = _in_batches(rng.permutation(self.rows)[: count * size], count)
+                waiting = fresh if is_regional else np.concatenate([waiting, fresh])
+            yield self.in_regions(waiting[:batches], rng) if is_regional else waiting[:batches]
             waiting = waiting[batches:]
 
 
@@ -92,6 +102,14 @@ def draw_points(
         kept.append(points.compress(strengths > typical * rng.random(len(points), np.float32), axis=0))
         found, tried = found + len(kept[-1]), tried + tries
     return np.concatenate(kept)
+
+
+def share_with_structure(view: View, rng: np.random.Generator) -> float:
+    """About the share of its candidates that `draw_points` keeps."""
+    strengths = contrast(view, view.raster.draw(_FIRST_CANDIDATES, rng))
+    if not strengths.any():
+        return 0.0
+    return float(np.minimum(strengths / np.sqrt(np.square(strengths[strengths > 0]).mean()), 1).mean())
 
 
 def contrast(view: View, points: Points) -> NDArray[np.float32]:

@@ -9,7 +9,7 @@ from ..geometry.from_sitk import from_sitk
 from ..grid import Grid
 from ..images.image import Image
 from ..images.resampling import Resampling, require_resampling
-from ..io.formats import suffix_for, write_image
+from ..io.formats import read_image, suffix_for, write_image
 from ..io.staging import SUMMARY, Destination
 from ..io.transform_files import read_transform
 from ..registration.ascent import Stage
@@ -18,7 +18,8 @@ from ..registration.verdict import Verdict
 from .report import draw_group_report, draw_report
 from .summary import read_summary, write_summary
 
-TRANSFORM, REPORT = "fixed_to_moving.tfm", "report.png"
+TRANSFORM, DENSE_TRANSFORM = "fixed_to_moving.tfm", "fixed_to_moving.h5"  # a field is too large for text
+REPORT, AGREEMENT = "report.png", "agreement.mha"
 NAMES = (TRANSFORM, REPORT, SUMMARY)
 
 
@@ -41,7 +42,7 @@ def save_result(
     with destination.staged(_earlier_files(destination)) as folder:
         record = _write_member(result, output, folder, "")
         draw_report(fixed, result, folder / REPORT)
-        files = [*record.pop("files"), REPORT]
+        files = [*record.pop("files"), *_write_agreement(result, folder), REPORT]
         history = list(map(asdict, result.history))
         write_summary(about | {"settings": result.settings, **record, "history": history}, files, folder)
 
@@ -61,13 +62,21 @@ def save_group(
             "members": members,
             "history": list(map(asdict, results[0].history)),
         }
-        write_summary(summary, [*(name for member in members for name in member["files"]), REPORT], folder)
+        files = [name for member in members for name in member["files"]]
+        write_summary(summary, [*files, *_write_agreement(results[0], folder), REPORT], folder)
+
+
+def transform_name(summary: dict[str, Any]) -> str:
+    """Of the file in a pair's folder."""
+    return DENSE_TRANSFORM if DENSE_TRANSFORM in summary.get("files", []) else TRANSFORM
 
 
 def load_result(folder: Path, summary: dict[str, Any], fixed: Grid, moving: Image | Path, is_itk: bool) -> Result:
     history = tuple(Stage(**stage) for stage in summary["history"])
-    transform, verdict = from_sitk(read_transform(folder / TRANSFORM)), Verdict.from_record(summary["verdict"])
-    return Result(transform, fixed, moving, history, verdict, summary["settings"], is_itk, summary.get("uncertainty"))
+    transform = from_sitk(read_transform(folder / transform_name(summary)))
+    verdict, uncertainty = Verdict.from_record(summary["verdict"]), summary.get("uncertainty")
+    agreement = read_image(folder / AGREEMENT) if AGREEMENT in summary["files"] else None
+    return Result(transform, fixed, moving, history, verdict, summary["settings"], is_itk, uncertainty, agreement)
 
 
 def _earlier_files(destination: Destination) -> list[str]:
@@ -76,12 +85,21 @@ def _earlier_files(destination: Destination) -> list[str]:
     return [SUMMARY, *(Path(name).name for name in listed)] if listed else []
 
 
+def _write_agreement(result: Result, folder: Path) -> list[str]:
+    """Gives the file's name, if there is one."""
+    if result.agreement is None:
+        return []
+    write_image(result.agreement, folder / AGREEMENT)
+    return [AGREEMENT]
+
+
 def _write_member(result: Result, output: ImageOutput, folder: Path, prefix: str) -> dict[str, Any]:
     """Gives what the summary says of it."""
     moving, grid, transform = result.moving, result.fixed_grid, result.sitk_transform
     resampling = Resampling.choose(moving, grid, transform, output.interpolation, output.fill)
     moved = resampling.apply(moving, grid, transform)
-    names = [prefix + TRANSFORM, f"{prefix}resampled{suffix_for(moved, output.like)}"]
+    name = DENSE_TRANSFORM if result.settings["transform"] == "dense" else TRANSFORM
+    names = [prefix + name, f"{prefix}resampled{suffix_for(moved, output.like)}"]
     result.transform.save(folder / names[0])
     write_image(moved, folder / names[1])
     return {
@@ -90,6 +108,7 @@ def _write_member(result: Result, output: ImageOutput, folder: Path, prefix: str
         "verdict": asdict(result.verdict) | {"text": str(result.verdict)},
         "uncertainty": result.uncertainty,
         "movement": result.movement,
+        **({} if result.agreement is None else {"least_jacobian": result.least_jacobian}),
         "stop_reason": result.stop_reason,
         "resampling": resampling.record(),
         "grids": {"fixed": grid.record(), "moving": moving.grid.record()},

@@ -5,11 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import presets
-from .._native.updates import Adam
 from ..objective.objective import Objective
 from ..objective.sampling import Pool
-from ..parallel import team
 from ..presets import Schedule
 from .models import Model
 from .progress import Progress
@@ -40,13 +37,14 @@ def ascend(
 ) -> tuple[Model, list[Stage]]:
     """The model where it ends, and a record for each of its candidates. All see the same fresh batches at each step.
 
-    The steps are Adam's, and the answer is Polyak's mean of where they went. A step stays large enough to forget the
-    start, and the mean takes out the noise. A hard pair thus simply runs longer, until stretches of its path agree.
+    Unless the model has its own, the steps are Adam's, and the answer is Polyak's mean of where they went. A step stays
+    large enough to forget the start, and the mean takes out the noise. A hard pair thus simply runs longer, until
+    stretches of its path agree.
     """
     start, voxel_size = model.start, objective.voxel_size
-    position, average = start.copy(), start.copy()
-    adam = Adam(position.reshape(-1), average.reshape(-1), presets.MOMENTUM, presets.MEMORY)
-    batches = pool.deal(schedule.batches, int(schedule.batch_size * oversampling), rng)
+    stepper = model.stepper(start)
+    position, average = stepper.position, stepper.average
+    batches = pool.deal(schedule.batches, int(schedule.batch_size * oversampling), rng, schedule.is_regional)
     # The path is kept only where a tolerance needs it, since a spline's would fill the memory.
     path = np.zeros((schedule.most_steps if schedule.tolerance else 0, *start.shape))
     values, used = [], []
@@ -63,7 +61,8 @@ def ascend(
         if not any(evaluation.used):
             break
         size = voxel_size * schedule.step * schedule.decay ** (count / schedule.most_steps)
-        adam.step(team(), gradient.ravel(), size, 1 / max(1, count - 2 * schedule.most_steps // 3))
+        stepper.step(gradient, size, 1 / max(1, count - 2 * schedule.most_steps // 3))
+        del gradient  # a field's would otherwise share the memory with the next
         if schedule.tolerance:
             path[count - 1] = position
             is_due = count % _BLOCKS == 0 and count >= schedule.fewest_steps

@@ -82,7 +82,7 @@ class Level:
         for numbers in np.array_split(np.arange(len(matrices)), -(-len(matrices) // at_a_time)):
             transform, own = Affine(matrices[numbers]).then(*self.plan.following), np.tile(rows, (len(numbers), 1))
             own = own if self.oversampling < 2 else self.objective.landing(self.pool, own, [transform])
-            found[numbers.repeat(len(rows))[:, None], own] = self.objective.agreements(self.pool.take(own), transform)
+            found[numbers.repeat(len(rows))[:, None], own] = self.objective.agreements(self.pool.take(own), [transform])
         return self.pool.points[rows[rows >= 0]], found[:, rows[rows >= 0]] * np.float32(self.oversampling)
 
     def ranked(self, candidates: list[Candidate], *sizes: int) -> list[Candidate]:

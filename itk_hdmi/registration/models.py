@@ -3,18 +3,41 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import presets
+from .._native.updates import Adam
 from ..geometry.splines import Spline
 from ..geometry.transforms import Affine, Chain, Forces, Matrix, Transform
 from ..grid import Grid
+from ..parallel import team
 from .meshes import bending, refined, unfolded
 from .motions import Motions
 
 Parameters = NDArray[np.float64]
 """(candidate, ...), in physical units."""
+
+
+class Stepper(Protocol):
+    """Takes the steps of one run, in place."""
+
+    position: Parameters
+    average: Parameters
+
+    def step(self, gradient: Parameters, size: float, weight: float) -> None:
+        """Of about this size. The new position gets this `weight` in the average."""
+
+
+class _Adam:
+    def __init__(self, start: Parameters) -> None:
+        self.position, self.average = start.copy(), start.copy()
+        self._kernel = Adam(self.position.reshape(-1), self.average.reshape(-1), presets.MOMENTUM, presets.MEMORY)
+
+    def step(self, gradient: Parameters, size: float, weight: float) -> None:
+        self._kernel.step(team(), gradient.ravel(), size, weight)
 
 
 class Model(ABC):
@@ -38,6 +61,10 @@ class Model(ABC):
     @abstractmethod
     def at(self, parameters: Parameters) -> "Model":
         """The model that starts from these parameters."""
+
+    def stepper(self, start: Parameters) -> Stepper:
+        """For its own parameters, or for a group of such models."""
+        return _Adam(start)
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,6 +163,9 @@ class GroupModel(Model):
         each = zip(self.members, transforms, forces, strict=True)
         gradients, penalties = zip(*(member.update([own], [pull]) for member, own, pull in each), strict=True)
         return _of_each(np.stack(gradients, axis=1)).swapaxes(0, 1), sum(penalties) / (len(penalties) - 1)
+
+    def stepper(self, start: Parameters) -> Stepper:
+        return self.members[0].stepper(start)
 
     def at(self, parameters: Parameters) -> "GroupModel":
         return GroupModel([member.at(own) for member, own in zip(self.members, _of_each(parameters), strict=True)])

@@ -183,6 +183,11 @@ def without_drift(matrices: Matrix, center: NDArray[np.float64]) -> Matrix:
     return shift @ centred @ np.linalg.inv(shift)
 
 
+def plane_of(patch_axes: NDArray[np.float64]) -> NDArray[np.float64] | None:
+    """`unit_axes` of a single slice that is placed in 3D, and None for any other image."""
+    return unit_axes(patch_axes) if len(patch_axes) < patch_axes.shape[1] else None
+
+
 def unit_axes(patch_axes: NDArray[np.float64]) -> NDArray[np.float64]:
     """Orthonormal rows that span the patch axes."""
     return np.linalg.qr(patch_axes.T)[0].T

@@ -5,17 +5,12 @@ from numpy.typing import NDArray
 
 from .. import presets
 from ..geometry.transforms import Points
+from ..neighbors.regions import regions
 
 
 def parts(points: Points) -> NDArray[np.int64]:
-    """(part, point): the numbers of equally many points in each, by halving again and again. A few are left over."""
-    numbers = np.arange(len(points) // presets.PARTS * presets.PARTS)[None]
-    while len(numbers) < presets.PARTS:
-        places = points.T[:, numbers]
-        along = places[np.ptp(places, axis=2).argmax(axis=0), np.arange(len(numbers))]
-        halves = along.argpartition(along.shape[1] // 2, axis=1)
-        numbers = np.sort(np.take_along_axis(numbers, halves, 1).reshape(2 * len(numbers), -1), axis=1)
-    return numbers
+    """(part, point): the numbers of equally many points in each, in their own order. A few are left over."""
+    return np.sort(regions(points, presets.PARTS), axis=1)
 
 
 def breadth(points: Points, evidence: NDArray[np.floating]) -> float:

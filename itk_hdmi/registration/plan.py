@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..geometry.splines import Spline
 from ..geometry.transforms import Affine, Chain, Matrix, Transform
 from ..grid import Grid
+from ..images.image import Image
 from ..objective.problem import Problem
 from ..presets import Thoroughness
 from .ascent import Stage
@@ -46,11 +47,17 @@ class Candidate:
     """That which the splines were fitted with."""
     verdicts: Sequence[Verdict] = ()
     uncertainties: Sequence[float] = ()
+    agreement: Image | None = None
+    """A coarse map of where the images agree, after bending."""
     survey: Survey | None = None
     alignment: float = 0.0
     """Of the edges, at the peak that it comes from."""
     may_win: bool = True
     """False for a pose that the settings rule out, such as a mirror image. It is still a rival."""
+
+    @property
+    def is_bent(self) -> bool:
+        return any(spline.coefficients.any() for spline in self.splines)
 
     def transforms(self, plan: "Plan") -> list[Transform]:
         """Whole, and of the kind that the user asked for."""
@@ -81,6 +88,7 @@ class Plan:
     stiffness: float = 1.0
     may_change_features: bool = False
     """Whether the user left it open what is compared."""
+    has_own_features: bool = False
     progress: Progress = field(default_factory=Progress)
 
     def is_mirrored(self, matrices: Matrix) -> NDArray[np.bool_]:

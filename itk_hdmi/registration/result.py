@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
+from ..errors import InputError
 from ..geometry.from_sitk import from_sitk
 from ..geometry.transforms import Transform
 from ..grid import Grid
@@ -33,6 +34,8 @@ class Result:
     is_itk: bool = False
     uncertainty: float | None = None
     """The expected error of a point in the overlap, in physical units. Results of format 1 have none."""
+    agreement: Image | None = None
+    """What `agreement_map` shows, on a coarse grid of its own."""
 
     @property
     def moving(self) -> Image:
@@ -66,7 +69,7 @@ class Result:
 
     @cached_property
     def moving_to_fixed(self) -> Any:
-        """The inverse. A B-spline's is numerical, and holds a displacement field."""
+        """The inverse. A deformation's is numerical, and holds a displacement field."""
         return self._as_given(self.transform.inverse().to_sitk())
 
     def resample(
@@ -89,6 +92,21 @@ class Result:
     def jacobian_determinant(self) -> Any:
         """The local change of volume at every fixed pixel. A fold would show as 0 or less."""
         return self._as_image(self.transform.determinants_on(self.fixed_grid)[..., None])
+
+    @cached_property
+    def least_jacobian(self) -> float:
+        """The most that any fixed pixel shrinks in volume. It is above 0 if nothing folds, for a mirror image too."""
+        determinants = self.transform.determinants_on(self.fixed_grid)
+        return float(determinants.min() if determinants.sum() > 0 else -determinants.max())
+
+    def agreement_map(self) -> Any:
+        """How well the images agree around each fixed pixel after bending, in nats. It is 0 where they do not.
+
+        It is NaN where nothing was compared, as in flat background or outside a mask.
+        """
+        if self.agreement is None:
+            raise InputError('This result has no map of agreement. Register with transform="bspline" or "dense".')
+        return self._as_image(resample(self.agreement, self.fixed_grid, None, "linear", np.nan).pixels)
 
     def _as_image(self, pixels: np.ndarray) -> Any:
         axis = None if pixels.shape[-1] == 1 else -1

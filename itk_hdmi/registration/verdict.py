@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 Witness = Literal["patches", "edges"]
-Doubt = Literal["faint", "rival", "mirror", "partial", "vague", "apart"]
+Doubt = Literal["faint", "rival", "mirror", "partial", "vague", "apart", "strained", "unmatched"]
 
 _CAUSES = {
     "faint": "the match is only {height}. The images may show different things, or too little of the same. "
@@ -18,6 +18,10 @@ _CAUSES = {
     "with more freedom, or a mask around the part that matters",
     "apart": "it matches some of the images, but no chain of matches joins it to the main group. Register it to one "
     "of those as a pair",
+    "strained": "the deformation squeezes or swells much of the image severalfold. One image may hold something that "
+    "the other lacks. Try a mask that leaves that out, or a higher stiffness",
+    "unmatched": "a large part of the overlap does not match even after bending, so the deformation there is a guess. "
+    "Look at the map of agreement, and try a mask that leaves that part out",
 }
 
 

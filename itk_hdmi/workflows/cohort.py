@@ -15,7 +15,7 @@ from ..images.resampling import require_resampling
 from ..io.images import ImageSource, as_image, as_mask
 from ..io.staging import Destination
 from ..io.transforms import as_sitk_transform
-from ..outputs.folder import NAMES, TRANSFORM, ImageOutput, load_result, save_result
+from ..outputs.folder import NAMES, ImageOutput, load_result, save_result, transform_name
 from ..outputs.summary import read_summary, recorded_grids
 from ..parallel import thread_count
 from ..paths import paths_among
@@ -173,4 +173,4 @@ class _Study:
             return error
 
     def _fingerprint(self, moving: Image, summary: dict[str, Any]) -> str:
-        return fingerprint(self.fixed, moving, self.counted, recorded_grids(summary, TRANSFORM))
+        return fingerprint(self.fixed, moving, self.counted, recorded_grids(summary, transform_name(summary)))

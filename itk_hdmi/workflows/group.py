@@ -64,6 +64,7 @@ def register_group(
             effort=effort,
             grid_spacing=grid_spacing,
             stiffness=stiffness,
+            has_own_features=features is not None,
             progress=report,
         )
         identities = np.tile(np.eye(problem.dimension + 1), (len(frames), 1, 1))
@@ -72,7 +73,9 @@ def register_group(
 
     settings = describe(transform, plan, found, seed) | {"group_size": len(frames)}
     return [
-        Result(own, found.grid, frame, found.history, verdict, settings, frame.kind == "itk", uncertainty)
+        Result(
+            own, found.grid, frame, found.history, verdict, settings, frame.kind == "itk", uncertainty, found.agreement
+        )
         for own, frame, verdict, uncertainty in zip(
             found.transforms(plan), frames, found.verdicts, found.uncertainties, strict=True
         )

@@ -15,7 +15,7 @@ from ..grid import Grid
 from ..io.images import ImageSource
 from ..io.transforms import as_sitk_transform
 from ..measures import Measure
-from ..objective.problem import Problem
+from ..objective.problem import DEFAULT_MEASURE, Problem
 from ..parallel import using_threads
 from ..registration.meshes import plan_meshes
 from ..registration.motions import Held
@@ -53,14 +53,16 @@ def register(
     """Find the transform that maps points of `fixed` to those of `moving`.
 
     Images are paths, SimpleITK or ITK images, arrays, or lists of these as channels. `transform` is "translation",
-    "rigid", "similarity", "affine" or "bspline". Masks mark, with non-zero values, the pixels that may be read.
+    "rigid", "similarity", "affine", "bspline" or "dense".
+    Masks mark, with non-zero values, the pixels that may be read.
     Without one, padding and whatever else frames an image is left out.
 
     `initial` is a transform or its file, from which to start; the result includes it. `search` looks for the start
     among all shifts and turns, and is on unless `initial` is given. Of poses that match equally well it takes the one
     nearest the headers' or the initial one. With `any_rotation` it searches closely from the outset, and not only
     when the first result is in doubt. A mirror image is returned only with `allow_mirror`.
-    A B-spline has knots `grid_spacing` physical units apart, and `stiffness` scales its bending penalty.
+    A B-spline has knots `grid_spacing` physical units apart. `stiffness` is a factor on how strongly it, or a dense
+    field, resists bending.
 
     `effort` is a factor on the samples and steps, and so on the time. `levels` are the pyramid's voxel sizes as
     multiples of the images' own, such as (4, 2, 1). `hold` lists the shifts ("tx", "ty", "tz") and turns ("rx", "ry",
@@ -100,7 +102,8 @@ def register(
             effort=effort,
             grid_spacing=grid_spacing,
             stiffness=stiffness,
-            may_change_features=features is None and measure is None,
+            may_change_features=features is None and problem.measure == DEFAULT_MEASURE,
+            has_own_features=features is not None,
             progress=report,
         )
         (found,) = run(FOR_A_PAIR[transform], plan, [Candidate(problem, identity[None], grid)])
@@ -110,7 +113,9 @@ def register(
     settings |= {"any_rotation": any_rotation, "allow_mirror": allow_mirror, "hold": sorted(hold or ())}
     is_itk = any(image.kind == "itk" for image in problem.images)
     (whole,), (verdict,), (uncertainty,) = found.transforms(plan), found.verdicts, found.uncertainties
-    return Result(whole, grid, problem.images[1], found.history, verdict, settings, is_itk, uncertainty)
+    return Result(
+        whole, grid, problem.images[1], found.history, verdict, settings, is_itk, uncertainty, found.agreement
+    )
 
 
 def _as_start(initial: Any, grid: Grid, search: bool) -> Transform:

@@ -5,6 +5,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from ..errors import InputError, require_positive
+from ..registration.motions import LINEAR_KINDS
 from ..registration.plan import Candidate, Plan
 from ..registration.steps import FOR_A_PAIR
 
@@ -15,18 +16,18 @@ _EFFORTS = (0.05, 50)
 def require_settings(transform: str, grid_spacing: ArrayLike | None, stiffness: float, effort: float) -> None:
     if transform not in TRANSFORMS:
         raise InputError(f"transform must be one of {', '.join(TRANSFORMS)}, not {transform!r}.")
-    if transform != "bspline" and (grid_spacing is not None or stiffness != 1):
-        raise InputError(
-            f'grid_spacing and stiffness belong to transform="bspline", not {transform!r}. Leave them out.'
-        )
+    if transform != "bspline" and grid_spacing is not None:
+        raise InputError(f'grid_spacing belongs to transform="bspline", not {transform!r}. Leave it out.')
+    if transform in LINEAR_KINDS and stiffness != 1:
+        raise InputError(f'stiffness belongs to transform="bspline" or "dense", not {transform!r}. Leave it out.')
     require_positive("stiffness", stiffness)
     if not _EFFORTS[0] <= require_positive("effort", effort) <= _EFFORTS[1]:
         raise InputError(f"effort must lie between {_EFFORTS[0]} and {_EFFORTS[1]}, not {effort}.")
 
 
 def linear_kind(transform: str) -> str:
-    """That of the matrix, which a B-spline follows."""
-    return "affine" if transform == "bspline" else transform
+    """That of the matrix, which a B-spline or a field follows."""
+    return transform if transform in LINEAR_KINDS else "affine"
 
 
 def describe(transform: str, plan: Plan, found: Candidate, seed: int) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import weakref
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from scenes import bent_heads, error, heads, mapped, points_in_the_head, rigid_heads, texture
+from scenes import bent_heads, error, heads, mapped, patchwork, points_in_the_head, rigid_heads, texture
 
 import itk_hdmi as hdmi
 from itk_hdmi.geometry.with_itk import itk_of_sitk
@@ -304,3 +304,15 @@ def test_the_centre_is_inherited_as_in_simpleitk(shifted, kind, in_place):
     method.SetOptimizerScalesFromPhysicalShift()
     found = method.Execute(*shifted)
     assert found.GetFixedParameters() == (20, -15) and error(sitk.CompositeTransform([start, found]), SHIFT) < 0.6
+
+
+def test_regional_batches_see_a_relation_that_varies():
+    images, options = (
+        list(map(sitk.GetImageFromArray, patchwork())),
+        {"features": hdmi.features.Intensity(), "batchSize": 128},
+    )
+    whole, regional = (
+        new_method(sitk.TranslationTransform(2), regional=own, **options).MetricEvaluate(*images)
+        for own in (False, True)
+    )
+    assert regional < whole - 0.02

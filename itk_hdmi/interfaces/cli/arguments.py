@@ -100,7 +100,7 @@ def _add_registration(parser: ArgumentParser) -> None:
     parser.add_argument("-t", "--transform", choices=TRANSFORMS, default="rigid", help="(default: rigid)")
     parser.add_argument("--search", action=BooleanOptionalAction, help="look widely for the start (default: yes)")
     parser.add_argument("--grid-spacing", type=float, metavar="MM", help="between B-spline knots, in physical units")
-    parser.add_argument("--stiffness", type=float, default=1.0, help="scales the B-spline's bending penalty")
+    parser.add_argument("--stiffness", type=float, default=1.0, help="a factor on the resistance to bending")
     parser.add_argument("--effort", type=float, default=1.0, help="a factor on the samples and steps (default: 1)")
     parser.add_argument(
         "--levels",

@@ -16,7 +16,7 @@ from ...io.formats import read_image, require_writable, write_image
 from ...io.images import as_frames, as_image, on_grid
 from ...io.staging import Destination
 from ...io.transforms import as_transform
-from ...outputs.folder import NAMES, TRANSFORM, ImageOutput, save_group, save_result
+from ...outputs.folder import NAMES, ImageOutput, save_group, save_result, transform_name
 from ...outputs.summary import as_it_was_read, read_summary, recorded_grids
 from ...parallel import map_threads
 from ...paths import paths_among
@@ -72,7 +72,8 @@ def _register_and_save(fixed: list[Path], moving: list[Path], arguments: Namespa
 
 def apply(arguments: Namespace) -> int:
     """Carry an image through a saved transform or its inverse."""
-    path = arguments.transform / TRANSFORM if arguments.transform.is_dir() else arguments.transform
+    path = arguments.transform
+    path = path / transform_name(read_summary(path)) if path.is_dir() else path
     require_writable(arguments.output)
     destination = _destination(arguments, arguments.output.parent, [arguments.output.name], path)
     image, grid = _placed(arguments, path)

@@ -26,6 +26,8 @@ def report(outcomes: list[Any], names: list[str], records: list[dict[str, Any]],
         say(f"{name}: {line}", is_trouble=statuses[-1] != DONE)
         if isinstance(outcome, Result):
             say(f"{name}: {_movement(outcome)}")
+        if "least_jacobian" in record:
+            say(f"{name}: the least Jacobian determinant is {record['least_jacobian']:.2g}")
         if "resampling" in record:
             say(f"{name}: {record['resampling']['text']}")
     if UNRELIABLE in statuses:

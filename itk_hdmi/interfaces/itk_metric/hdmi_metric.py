@@ -83,6 +83,13 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
     def GetBatchSize(self) -> int | None:
         return self._choices.batch_size
 
+    def SetUseRegionalBatches(self, is_regional: bool) -> None:
+        """Whether each batch of the level's own scale is a compact region, as suits a transform that bends finely."""
+        self._choose(is_regional=bool(is_regional))
+
+    def GetUseRegionalBatches(self) -> bool:
+        return self._choices.is_regional
+
     def SetNumberOfScales(self, count: int | None) -> None:
         """At most so many, the level's own included. With 1, a run must start within a few voxels."""
         self._choose(scales=None if count is None else require_count("NumberOfScales", count))

@@ -38,6 +38,7 @@ class Choices:
     measure: Measure
     samples: int | None = None
     batch_size: int | None = 1024
+    is_regional: bool = False
     scales: int | None = None
     seed: int = 0
     fixed_channels: Image | None = None
@@ -82,9 +83,8 @@ class Level:
         objective = problem.at(sizes[0], [partial(read_by, interpolator) for interpolator in interpolators])
         pool = self._pool(objective, count)
         objective.require_samples(pool)
-        own = _Term(
-            objective, pool.take(pool.split(choices.batch_size and int(choices.batch_size * oversampling))), 1.0
-        )
+        rows = pool.split(choices.batch_size and int(choices.batch_size * oversampling))
+        own = _Term(objective, pool.take(pool.in_regions(rows, self._rng) if choices.is_regional else rows), 1.0)
         self._terms = [
             own,
             *self._guides(problem, min(count, int(presets.GUIDING_SAMPLES * oversampling)), oversampling),

@@ -44,11 +44,13 @@ class ImageRegistrationMethod(sitk.ImageRegistrationMethod):
         numberOfSamples: int | None = None,
         batchSize: int | None = 1024,
         seed: int = 0,
+        regional: bool = False,
     ) -> None:
         """Minus the mutual information of feature vectors. The images may be of any type, and have channels."""
         require_choices(features, measure)
-        names = "Features", "Measure", "NumberOfSamples", "BatchSize", "Seed"
-        self._script.metric = dict(zip(names, (features, measure, numberOfSamples, batchSize, seed), strict=True))
+        names = "Features", "Measure", "NumberOfSamples", "BatchSize", "Seed", "UseRegionalBatches"
+        values = features, measure, numberOfSamples, batchSize, seed, regional
+        self._script.metric = dict(zip(names, values, strict=True))
 
     def Execute(self, fixed: sitk.Image, moving: sitk.Image) -> sitk.Transform:
         self._run = None if self._script.metric is None else Run(self, self._script, fixed, moving)

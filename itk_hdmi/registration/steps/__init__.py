@@ -3,10 +3,12 @@
 from ..motions import LINEAR_KINDS
 from ..plan import Steps
 from . import group
+from .assess import assess
 from .bend import bend
 from .descend import descend
+from .flow import flow
 from .judge import judge, judge_as_final
-from .refine import refine, weigh
+from .refine import refine, refine_unless_bent, weigh
 from .retry import with_second_tries
 from .start import start
 
@@ -15,11 +17,13 @@ _EXACT: Steps = [(start, 4), (descend, 3), (refine, 4), (judge_as_final, 1)]
 
 FOR_A_PAIR: dict[str, Steps] = {
     **dict.fromkeys(LINEAR_KINDS, ((with_second_tries(_EXACT), 1),)),
-    "bspline": [(with_second_tries(_ROUGH), 1), (bend, 4)],
+    "bspline": [(with_second_tries(_ROUGH), 1), (bend, 4), (refine_unless_bent, 0.2), (assess, 0.2)],
+    "dense": [(with_second_tries(_ROUGH), 1), (bend, 2), (refine_unless_bent, 0.2), (flow, 8), (assess, 0.2)],
 }
 
 _TOGETHER: Steps = [(group.start_from_pairs(_ROUGH), 4), (group.descend, 2)]
 FOR_A_GROUP: dict[str, Steps] = {
     **dict.fromkeys(LINEAR_KINDS, (*_TOGETHER, (group.refine, 3), (group.judge_in_pairs, 1))),
-    "bspline": [*_TOGETHER, (bend, 10), (group.judge_in_pairs, 1)],
+    "bspline": [*_TOGETHER, (bend, 10), (group.judge_in_pairs, 1), (assess, 0.5)],
+    "dense": [*_TOGETHER, (bend, 10), (flow, 30), (group.judge_in_pairs, 1), (assess, 0.5)],
 }

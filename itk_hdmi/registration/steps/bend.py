@@ -8,35 +8,57 @@ from ... import presets
 from ...geometry.splines import Spline
 from ...geometry.transforms import Affine
 from ...grid import Grid
+from ...presets import Schedule
 from ..ascent import ascend
+from ..holdout import Holdout
 from ..meshes import plan_meshes
-from ..models import SplineModel, members_of, together
-from ..motions import unit_axes
+from ..models import Model, SplineModel, members_of, together
+from ..motions import plane_of
 from ..plan import Candidate, Plan
+from ..progress import Progress
 from ..testimony import prominence_of
 
 
 def bend(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
+    """Each mesh is fitted without some held-out samples. Only if those gain is the bending kept, and fitted to all."""
     candidate = candidates[0]
-    stiffness = _stiffness(plan, candidate)
-    problem, history = candidate.problem, list(candidate.history)
+    problem, history, stiffness = candidate.problem, list(candidate.history), _stiffness(plan, candidate)
     meshes = plan_meshes(candidate.grid, problem.voxel_sizes, plan.grid_spacing)
-    schedules = [presets.COARSE_MESH] * (len(meshes) - 1) + [presets.FINE_MESH]
-    stretches = plan.progress.parts(schedule.pool_size for schedule in schedules)
-
+    *stretches, last = plan.progress.parts(
+        [presets.COARSE_MESH.pool_size] * len(meshes) + [presets.FINE_MESH.pool_size]
+    )
     linear = [Affine(matrix).then(*plan.following) for matrix in candidate.matrices]
-    axes = unit_axes(problem.at(meshes[0][1]).views[0].axes)
-    flat = Spline(np.zeros((*meshes[0][0].shape, problem.dimension)), meshes[0][0])
-    models = [SplineModel(flat, own, axes if len(axes) < problem.dimension else None) for own in linear]
-    for number, (grid, voxel_size) in enumerate(meshes):
-        objective, schedule = problem.at(voxel_size), schedules[number].with_effort(plan.effort)
-        weight = stiffness * _bending_weight(grid, voxel_size, problem.volume, len(axes))
+    axes = problem.at(meshes[0][1]).views[0].axes
+
+    size = problem.at(meshes[-1][1]).voxels / presets.VOXELS_FOR_FULL_EFFORT[len(axes)]
+    effort = plan.effort * float(np.clip(size, 0.25, 1))
+
+    def flat(grid: Grid) -> Spline:
+        return Spline(np.zeros((*grid.shape, problem.dimension)), grid)
+
+    def fitted(
+        mesh: tuple[Grid, float], schedule: Schedule, progress: Progress, holdout: Holdout | None = None
+    ) -> Model:
+        objective, weight = problem.at(mesh[1]), stiffness * _bending_weight(*mesh, problem.volume, len(axes))
+        schedule = schedule.with_effort(effort)
         pool = objective.draw(schedule.pool_size, plan.rng, linear)
         objective.require_samples(pool)
-        model = together([model.refined(grid, weight) for model in models])
-        model, stages = ascend(objective, pool, model, schedule, plan.rng, progress=stretches[number])
-        models, history = members_of(model), history + stages
-    return [replace(candidate, splines=[model.spline for model in models], history=tuple(history), stiffness=stiffness)]
+        start = together([own.refined(mesh[0], weight) for own in members_of(model)])
+        pool = pool if holdout is None else holdout.others(pool)
+        found, stages = ascend(objective, pool, start, schedule, plan.rng, progress=progress)
+        history.extend(stages)
+        return found
+
+    holdout = Holdout.create(problem.at(meshes[-1][1]), candidate, plan)
+    model = together([SplineModel(flat(meshes[0][0]), own, plane_of(axes)) for own in linear])
+    for mesh, progress in zip(meshes, stretches, strict=True):
+        model = fitted(mesh, presets.COARSE_MESH, progress, holdout)
+    # An overfitted spline may still be right at half its size.
+    gain = max((holdout.gain(model.transforms(share * model.start)) for share in (1, 0.5)), key=lambda own: own.change)
+    splines = [flat(meshes[-1][0])] * len(linear)
+    if gain.is_enough(plan, candidate):
+        splines = [own.spline for own in members_of(fitted(meshes[-1], presets.FINE_MESH, last))]
+    return [replace(candidate, splines=splines, history=tuple(history), stiffness=stiffness)]
 
 
 def _stiffness(plan: Plan, candidate: Candidate) -> float:

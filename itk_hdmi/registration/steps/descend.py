@@ -39,6 +39,8 @@ def descend(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
             factors = np.exp(np.array([-2, 2]) * voxel_size / level.motions.radius)
             found += better_sizes(level, level.ranked(found[:1]), factors)
         found = level.ranked(found + afresh)
+        # On a faint level the given pose could lead by chance alone.
+        found = [own for own in found if own.history or own.alignment or _leads_clearly(own, found)]
         if found[0].score < max(presets.FAINTEST_SCORE, presets.FADING * last_score) and finest is not None:
             break
         last_score = found[0].score
@@ -47,6 +49,10 @@ def descend(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
         candidates, finest = [winner, *(own for own in others if own.score >= least)], voxel_size
         rivals = [own for own in others if own.score < least and own.history] + rivals
     return [replace(own, voxel_size=finest) for own in candidates] + rivals
+
+
+def _leads_clearly(candidate: Candidate, ranked: list[Candidate]) -> bool:
+    return all(candidate.score > other.score + presets.CLEAR_LEAD for other in ranked if other is not candidate)
 
 
 def _with_edges(ranked: list[Candidate], best: float) -> list[Candidate]:

@@ -32,11 +32,18 @@ def refine(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
 
 
 def weigh(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
-    """As `refine`, but with no more optimising, for a pose that is only a start."""
+    """As `refine`, but for a pose that is only a start. It is optimised only if it seems too uncertain."""
     winner, *rivals = candidates
     level = _last_level(plan, winner, presets.ROUGH_POOL)
     own = _by_criterion(level, winner)
-    return [_settled(level, winner, [own, *_by_edges(level, winner, own)]), *rivals]
+    if own.uncertainty > presets.DEFORMED * winner.problem.pixel_size:
+        return refine(plan, candidates)
+    return [_settled(level, winner, [own]), *rivals]
+
+
+def refine_unless_bent(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
+    """A matrix that was only to be a start has then become the answer."""
+    return candidates if candidates[0].is_bent else refine(plan, candidates)
 
 
 def uncertainty_of(plan: Plan, pair: Candidate) -> float:

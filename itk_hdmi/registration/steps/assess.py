@@ -1,0 +1,54 @@
+"""Looking over a deformation: where the images agree under it, and whether it can be believed."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ... import presets
+from ...filtering import smoothed
+from ...geometry.splines import Spline
+from ...geometry.transforms import Points
+from ...grid import Grid
+from ...images.image import Image
+from ..parts import parts
+from ..plan import Candidate, Plan
+from ..verdict import Doubt
+
+
+def assess(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
+    """A verdict that is already in doubt keeps its cause."""
+    plan.progress(0, "judging")
+    candidate = candidates[0]
+    objective, transforms = candidate.problem.at(candidate.history[-1].voxel), candidate.transforms(plan)
+    pool = objective.draw(int(np.clip(objective.voxels // 4, presets.POOL, presets.FINAL_POOL)), plan.rng, transforms)
+    objective.require_samples(pool)
+    samples = pool.take(pool.split(presets.SCORING_BATCH))
+    points, agreements = samples.points[samples.present], objective.agreements(samples, transforms)[samples.present]
+    verdicts = [
+        replace(verdict, doubt=verdict.doubt or _doubt(spline, points, agreements))
+        for verdict, spline in zip(candidate.verdicts, candidate.splines, strict=True)
+    ]
+    return [replace(candidate, verdicts=verdicts, agreement=_map(candidate.grid, points, agreements))]
+
+
+def _doubt(spline: Spline, points: Points, agreements: NDArray[np.float32]) -> Doubt | None:
+    if len(points) < 2 * presets.PARTS:
+        return None
+    (factor, most_strained), (faint, most_unmatched) = presets.STRAINED, presets.UNMATCHED
+    determinants, each = spline.determinants(points), agreements[parts(points)]
+    means, errors = each.mean(axis=1), each.std(axis=1) / np.sqrt(each.shape[1])
+    if np.mean((determinants < 1 / factor) | (determinants > factor)) > most_strained:
+        return "strained"
+    return "unmatched" if np.mean(means + 2 * errors < faint * np.quantile(means, 0.75)) > most_unmatched else None
+
+
+def _map(grid: Grid, points: Points, agreements: NDArray[np.float32]) -> Image:
+    """Local means on a coarse grid, and NaN where hardly any samples lie."""
+    cell = (grid.extent[grid.size > 1].prod() * presets.SAMPLES_PER_MAP_CELL / len(points)) ** (1 / grid.rank)
+    size = np.clip(np.round(grid.extent / cell), 1, grid.size).astype(int)
+    coarse = Grid.create(size, grid.extent / size, grid.to_physical((grid.size / size - 1) / 2), grid.direction)
+    cells = coarse.nearest_pixels(points)
+    sums = np.stack([np.bincount(cells, weights, size.prod()) for weights in (agreements, None)], axis=-1)
+    totals, counts = np.split(smoothed(sums.reshape(*coarse.shape, 2), [0.8] * len(size), [1] * len(size)), 2, axis=-1)
+    return Image(totals / np.where(counts > 0.5, counts, np.float32(np.nan)), coarse)

@@ -212,9 +212,10 @@ DEFORMED = 2  # that uncertainty, in pixels
 # Dense fields
 _REGIONS = partial(Schedule, batch_size=256, is_regional=True)
 TRIAL_FLOW = Flow({1: _REGIONS(0.4, 8, decay=0.1)}, 2, "contrast", 3)  # its steps shrink, so that it ends at rest
-CAREFUL_FLOW = Flow(  # long steps first, to follow an organ that slides
-    {2: _REGIONS(0.6, 36, batch_size=384), 1: _REGIONS(0.3, 20, decay=0.3, batch_size=384)}, 2.5, "contrast", 3
+CAREFUL_FLOW = Flow(  # many long steps first, to follow an organ that slides
+    {2: _REGIONS(0.6, 60, batch_size=512), 1: _REGIONS(0.3, 20, decay=0.3, batch_size=384)}, 3, "contrast", 3
 )
+WEAK_FLOW = Flow(dict.fromkeys((2, 1), _REGIONS(0.4, 30)), 4, "mean", 3)  # unit contrast would magnify the noise
 BOLD_FLOW = Flow({4: _REGIONS(0.3, 15), 2: _REGIONS(0.4, 50), 1: _REGIONS(0.4, 30)}, 1, "mean", 9)
 FLOW_SAMPLES = 40  # for each step, times the root of the number of voxels that show something
 VOXELS_PER_FIELD_CELL = 2  # finer cells gained nothing, since the forces are smoother than that

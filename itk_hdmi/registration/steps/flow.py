@@ -27,7 +27,8 @@ def flow(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
     gain = holdout.gain(_fitted(trial, start, presets.TRIAL_FLOW, finest, holdout).transforms(plan))
     if not gain.is_enough(plan, candidate):
         return [start]
-    way = presets.BOLD_FLOW if gain.is_large else presets.CAREFUL_FLOW
+    way = presets.CAREFUL_FLOW if gain.before > presets.CLEAR_AGREEMENT else presets.WEAK_FLOW
+    way = presets.BOLD_FLOW if gain.is_large else way
     return [_fitted(replace(plan, progress=going_on), start, way, finest)]
 
 

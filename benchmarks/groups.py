@@ -85,7 +85,7 @@ def hippocampus() -> None:
     grid = images[0].grid
     header("Hippocampus", "Mean pairwise Dice", "Time (s)")
     row("before", _mean_dice([resample(label, grid, None, "nearest").pixels for label in labels]), "")
-    for kind in ("affine", "bspline"):
+    for kind in ("affine", "bspline", "dense"):
         seconds, results = timed(lambda kind=kind: hdmi.register_group(images, kind))
         moved = [sitk.GetArrayFromImage(result.resample(label)) for result, label in zip(results, labels, strict=True)]
         row(f"ours, {kind}", _mean_dice(moved), seconds)

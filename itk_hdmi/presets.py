@@ -207,7 +207,6 @@ FURTHER_GAIN = ((1.2, 2, 2.5), (2, 2, NO_CLEAR_LOSS))  # once bent, by the agree
 GAIN_PER_TENFOLD_STIFFNESS = 2
 LEAK = 0.02  # the least standard error otherwise. Fitting noise gains so much, by the pixels that blocks' rims share
 LARGE_GAIN = 0.1  # as a share. Two people's brains gain far more, and one person's lungs or heart far less
-DEFORMED = 2  # that uncertainty, in pixels
 
 # Dense fields
 _REGIONS = partial(Schedule, batch_size=256, is_regional=True)
@@ -218,6 +217,7 @@ CAREFUL_FLOW = Flow(  # many long steps first, to follow an organ that slides
 WEAK_FLOW = Flow(dict.fromkeys((2, 1), _REGIONS(0.4, 30)), 4, "mean", 3)  # unit contrast would magnify the noise
 BOLD_FLOW = Flow({4: _REGIONS(0.3, 15), 2: _REGIONS(0.4, 50), 1: _REGIONS(0.4, 30)}, 1, "mean", 9)
 FLOW_SAMPLES = 40  # for each step, times the root of the number of voxels that show something
+FLOW_POOL_SHARE = 1 / 8  # of the most samples that fit in memory
 VOXELS_PER_FIELD_CELL = 2  # finer cells gained nothing, since the forces are smoother than that
 MOST_FIELD_NODES = 12_000_000  # of all images together, at about 250 bytes each
 CLEAR_AGREEMENT = 0.3  # a level with less shows mostly what the images do not share

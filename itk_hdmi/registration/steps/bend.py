@@ -12,53 +12,53 @@ from ...presets import Schedule
 from ..ascent import ascend
 from ..holdout import Holdout
 from ..meshes import plan_meshes
-from ..models import Model, SplineModel, members_of, together
+from ..models import SplineModel, members_of, together
 from ..motions import plane_of
 from ..plan import Candidate, Plan
-from ..progress import Progress
 from ..testimony import prominence_of
 
 
 def bend(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
     """Each mesh is fitted without some held-out samples. Only if those gain is the bending kept, and fitted to all."""
-    candidate = candidates[0]
-    problem, history, stiffness = candidate.problem, list(candidate.history), _stiffness(plan, candidate)
-    meshes = plan_meshes(candidate.grid, problem.voxel_sizes, plan.grid_spacing)
-    *stretches, last = plan.progress.parts(
-        [presets.COARSE_MESH.pool_size] * len(meshes) + [presets.FINE_MESH.pool_size]
-    )
-    linear = [Affine(matrix).then(*plan.following) for matrix in candidate.matrices]
-    axes = problem.at(meshes[0][1]).views[0].axes
-
-    size = problem.at(meshes[-1][1]).voxels / presets.VOXELS_FOR_FULL_EFFORT[len(axes)]
-    effort = plan.effort * float(np.clip(size, 0.25, 1))
-
-    def flat(grid: Grid) -> Spline:
-        return Spline(np.zeros((*grid.shape, problem.dimension)), grid)
-
-    def fitted(
-        mesh: tuple[Grid, float], schedule: Schedule, progress: Progress, holdout: Holdout | None = None
-    ) -> Model:
-        objective, weight = problem.at(mesh[1]), stiffness * _bending_weight(*mesh, problem.volume, len(axes))
-        schedule = schedule.with_effort(effort)
-        pool = objective.draw(schedule.pool_size, plan.rng, linear)
-        objective.require_samples(pool)
-        start = together([own.refined(mesh[0], weight) for own in members_of(model)])
-        pool = pool if holdout is None else holdout.others(pool)
-        found, stages = ascend(objective, pool, start, schedule, plan.rng, progress=progress)
-        history.extend(stages)
-        return found
-
-    holdout = Holdout.create(problem.at(meshes[-1][1]), candidate, plan)
-    model = together([SplineModel(flat(meshes[0][0]), own, plane_of(axes)) for own in linear])
+    start = replace(candidates[0], stiffness=_stiffness(plan, candidates[0]))
+    meshes = plan_meshes(start.grid, start.problem.voxel_sizes, plan.grid_spacing)
+    *stretches, last = plan.progress.parts([1] * len(meshes) + [4])
+    holdout, bent = Holdout.create(start.problem.at(meshes[-1][1]), start, plan), _flat(start, meshes[0][0])
     for mesh, progress in zip(meshes, stretches, strict=True):
-        model = fitted(mesh, presets.COARSE_MESH, progress, holdout)
+        bent = _fitted(replace(plan, progress=progress), bent, *mesh, presets.COARSE_MESH, holdout)
+
     # An overfitted spline may still be right at half its size.
-    gain = max((holdout.gain(model.transforms(share * model.start)) for share in (1, 0.5)), key=lambda own: own.change)
-    splines = [flat(meshes[-1][0])] * len(linear)
-    if gain.is_enough(plan, candidate):
-        splines = [own.spline for own in members_of(fitted(meshes[-1], presets.FINE_MESH, last))]
-    return [replace(candidate, splines=splines, history=tuple(history), stiffness=stiffness)]
+    halved = replace(bent, splines=[replace(own, coefficients=own.coefficients / 2) for own in bent.splines])
+    gain = max((holdout.gain(own.transforms(plan)) for own in (bent, halved)), key=lambda own: own.change)
+    if not gain.is_enough(plan, start):
+        return [_flat(bent, meshes[-1][0])]
+    return [_fitted(replace(plan, progress=last), bent, *meshes[-1], presets.FINE_MESH)]
+
+
+def _flat(candidate: Candidate, grid: Grid) -> Candidate:
+    spline = Spline(np.zeros((*grid.shape, grid.dimension)), grid)
+    return replace(candidate, splines=[spline] * len(candidate.matrices))
+
+
+def _fitted(
+    plan: Plan, candidate: Candidate, grid: Grid, voxel_size: float, schedule: Schedule, holdout: Holdout | None = None
+) -> Candidate:
+    assert candidate.stiffness is not None
+    problem, objective = candidate.problem, candidate.problem.at(voxel_size)
+    axes, linear = objective.views[0].axes, [Affine(matrix).then(*plan.following) for matrix in candidate.matrices]
+    weight = candidate.stiffness * _bending_weight(grid, voxel_size, problem.volume, len(axes))
+    models = [
+        SplineModel(spline, own, plane_of(axes)).refined(grid, weight)
+        for spline, own in zip(candidate.splines, linear, strict=True)
+    ]
+    size = problem.volume / problem.voxel_sizes[-1] ** len(axes) / presets.VOXELS_FOR_FULL_EFFORT[len(axes)]
+    schedule = schedule.with_effort(plan.effort * float(np.clip(size, 0.25, 1)))
+    pool = objective.draw(schedule.pool_size, plan.rng, linear)
+    objective.require_samples(pool)
+    pool = pool if holdout is None else holdout.others(pool)
+    model, stages = ascend(objective, pool, together(models), schedule, plan.rng, progress=plan.progress)
+    splines = [member.spline for member in members_of(model)]
+    return replace(candidate, splines=splines, history=(*candidate.history, *stages))
 
 
 def _stiffness(plan: Plan, candidate: Candidate) -> float:

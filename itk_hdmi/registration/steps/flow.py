@@ -10,7 +10,7 @@ from ...geometry.transforms import Affine
 from ...objective.sampling import share_with_structure
 from ...presets import Flow
 from ..ascent import ascend
-from ..fields import FieldModel, field_grid
+from ..fields import FieldModel, as_field, field_grid
 from ..holdout import Holdout
 from ..models import members_of, together
 from ..motions import plane_of
@@ -22,7 +22,7 @@ def flow(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
     candidate, (trying, going_on) = candidates[0], plan.progress.parts([1, 5])
     holdout = _at_finest_level(plan, candidate)
     finest = holdout.objective.voxel_size
-    start = _with_fields(candidate, _models(plan, candidate, finest))
+    start = replace(candidate, splines=[as_field(spline, candidate.grid, finest) for spline in candidate.splines])
     trial = replace(plan, progress=trying)
     gain = holdout.gain(_fitted(trial, start, presets.TRIAL_FLOW, finest, holdout).transforms(plan))
     if not gain.is_enough(plan, candidate):
@@ -51,31 +51,26 @@ def _fitted(plan: Plan, candidate: Candidate, way: Flow, finest: float, holdout:
         features = Neighborhood(spacing=1, normalize=way.normalize) + way.brightness * Intensity()
         problem = replace(problem, features=features)
     levels = {factor * finest: schedule for factor, schedule in way.levels.items() if factor * finest <= coarsest}
-    for (voxel_size, schedule), progress in zip(
-        levels.items(), plan.progress.parts(v**-2 for v in levels), strict=True
-    ):
+    stretches = plan.progress.parts(voxel_size**-2 for voxel_size in levels)
+    for (voxel_size, schedule), progress in zip(levels.items(), stretches, strict=True):
         objective = problem.at(voxel_size)
         model = together(_models(plan, candidate, voxel_size, way.stiffness))
         samples = presets.FLOW_SAMPLES * np.sqrt(objective.voxels * share_with_structure(objective.views[0], plan.rng))
         schedule = replace(schedule, batches=max(1, round(samples / schedule.batch_size))).with_effort(plan.effort)
-        count = int(np.clip(schedule.pool_size, presets.POOL, objective.most_samples // 8))
+        count = int(np.clip(schedule.pool_size, presets.POOL, objective.most_samples * presets.FLOW_POOL_SHARE))
         pool = objective.draw(count, plan.rng, model.transforms(model.start))
         objective.require_samples(pool)
         pool = pool if holdout is None else holdout.others(pool)
         model, stages = ascend(objective, pool, model, schedule, plan.rng, progress=progress)
-        candidate = replace(_with_fields(candidate, members_of(model)), history=(*candidate.history, *stages))
+        fields = [member.field for member in members_of(model)]
+        candidate = replace(candidate, splines=fields, history=(*candidate.history, *stages))
     return candidate
 
 
-def _models(plan: Plan, candidate: Candidate, voxel_size: float, stiffness: float = 1) -> list[FieldModel]:
+def _models(plan: Plan, candidate: Candidate, voxel_size: float, stiffness: float) -> list[FieldModel]:
     plane = plane_of(candidate.problem.at(candidate.problem.voxel_sizes[-1]).views[0].axes)
+    fields = (as_field(spline, candidate.grid, voxel_size) for spline in candidate.splines)
     return [
-        FieldModel.create(
-            spline, candidate.grid, Affine(matrix).then(*plan.following), voxel_size, stiffness * plan.stiffness, plane
-        )
-        for spline, matrix in zip(candidate.splines, candidate.matrices, strict=True)
+        FieldModel(field, Affine(matrix).then(*plan.following), voxel_size, stiffness * plan.stiffness, plane)
+        for field, matrix in zip(fields, candidate.matrices, strict=True)
     ]
-
-
-def _with_fields(candidate: Candidate, models: list[FieldModel]) -> Candidate:
-    return replace(candidate, splines=[model.field for model in models])

@@ -15,8 +15,8 @@ from ..io.staging import SUMMARY
 from ..version import __version__
 
 FORMAT_VERSION = 2
-"""Format 1 has no `format_version`, `resampling`, `uncertainty` or `movement`, no `doubt` in its verdicts, and no
-`nifti` in its grids."""
+"""Format 1 has no `format_version`, `resampling`, `uncertainty`, `movement` or `least_jacobian`, no `doubt` in its
+verdicts, and no `nifti` in its grids."""
 
 
 def write_summary(summary: dict[str, Any], files: list[str], folder: Path) -> None:

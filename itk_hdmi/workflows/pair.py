@@ -53,9 +53,8 @@ def register(
     """Find the transform that maps points of `fixed` to those of `moving`.
 
     Images are paths, SimpleITK or ITK images, arrays, or lists of these as channels. `transform` is "translation",
-    "rigid", "similarity", "affine", "bspline" or "dense".
-    Masks mark, with non-zero values, the pixels that may be read.
-    Without one, padding and whatever else frames an image is left out.
+    "rigid", "similarity", "affine", "bspline" or "dense". Masks mark, with non-zero values, the pixels that may be
+    read. Without one, padding and whatever else frames an image is left out.
 
     `initial` is a transform or its file, from which to start; the result includes it. `search` looks for the start
     among all shifts and turns, and is on unless `initial` is given. Of poses that match equally well it takes the one

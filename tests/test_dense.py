@@ -69,10 +69,12 @@ def test_it_is_a_standard_composite_without_folds_that_inverts(shape):
     assert np.linalg.norm(mapped(result.moving_to_fixed, mapped(whole, points)) - points, axis=1).mean() < 0.1 * 1.3
 
 
-def test_a_limp_field_does_not_fold():
+@pytest.mark.parametrize("least", [0.05, 0.4])
+def test_a_limp_field_keeps_to_the_least_determinant(monkeypatch, least):
+    monkeypatch.setattr("itk_hdmi.presets.LEAST_DENSE_DETERMINANT", least)
     result = hdmi.register(texture((64, 64), 1), texture((64, 64), 2), "dense", search=False, stiffness=1e-4)
     points = np.random.default_rng(0).uniform(0, 63, (100_000, 2))
-    assert 0 < result.transform.determinants(points).min() < 0.1
+    assert least <= result.transform.stages[0].determinants(points).min() < least + 0.1
 
 
 def test_stiffness_is_a_factor_on_it():
@@ -88,19 +90,31 @@ def test_threads_change_no_bit_and_a_pickle_loses_none():
     np.testing.assert_array_equal(result.agreement_map(), registered(FLAT).agreement_map())
 
 
-def test_channels_masks_and_a_users_features():
+def test_channels_and_a_mask():
     fixed, moving, truth = pair(FLAT)
     noise, mask = texture(fixed.pixels.shape, 9, 0), np.indices(FLAT)[1] < 70
     fixed = replace(fixed, pixels=np.where(mask[..., None], np.dstack([fixed.pixels, fixed.pixels**2]), noise))
-    own = hdmi.features.Intensity() + hdmi.features.Gradient()
-    results = [hdmi.register(fixed, moving, "dense", fixed_mask=mask, search=False, features=f) for f in (None, own)]
-    points = inner_points(fixed.grid.cropped([0, 0], [70, 128]))
-    errors = [gap(result.transform, truth, points) for result in results]
-    assert max(errors) < 0.45 and errors[0] != errors[1]
-    assert np.isnan(results[0].agreement_map()[:, 95:]).all()
+    result = hdmi.register(fixed, moving, "dense", fixed_mask=mask, search=False)
+    assert gap(result.transform, truth, inner_points(fixed.grid.cropped([0, 0], [70, 128]))) < 0.45
+    assert np.isnan(result.agreement_map()[:, 95:]).all()
 
 
-def test_a_slice_in_3d_bends_in_its_plane():
+def test_it_goes_by_a_users_features():
+    *images, truth = pair(FLAT)
+    blanks = [replace(image, pixels=texture(image.pixels.shape, n + 5, 0)) for n, image in enumerate(images)]
+    own = hdmi.features.FeatureImages(*images, hdmi.features.Neighborhood())
+    assert gap(hdmi.register(*blanks, "dense", features=own, search=False).transform, truth) < 0.35
+
+
+def test_a_slice_of_a_volume_bends_in_its_plane():
+    fixed, moving, _ = pair(SOLID)
+    section = hdmi.Image(fixed.pixels[24:25], fixed.grid.cropped([0, 0, 24], [46, 44, 1]))
+    result = hdmi.register(section, moving, "dense", search=False, stiffness=0.01)
+    *within, across = np.abs(result.transform.stages[0].coefficients @ fixed.grid.direction).max(axis=(0, 1, 2))
+    assert result.history[-1].transform == "dense" and min(within) > 0.5 and across < 1e-4
+
+
+def test_two_slices_in_3d():
     grid = replace(oblique_grid([120, 128, 1], 3), spacing=np.ones(3))
     fixed, moving = (hdmi.Image(image.pixels[None], grid, "array") for image in pair(FLAT)[:2])
     result, truth = hdmi.register(fixed, moving, "dense", search=False), pair(FLAT)[2]

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 import SimpleITK as sitk
-from problems import RIGID, Trial, data, landmarks, load, shaded, smooth_field, with_pixels
+from problems import FURTHER_RIGID, RIGID, Trial, data, landmarks, load, shaded, smooth_field, with_pixels
 
 from itk_hdmi.images.image import Image
 
@@ -128,6 +128,7 @@ SLIDES: dict[str, Problem] = {
 }
 ALIGNED: dict[str, Problem] = {
     **{name: partial(_aligned, RIGID[name].pair) for name in ("t1_t2_shaded", "rgb_infrared", "blur_edges")},
+    **{name: partial(_aligned, FURTHER_RIGID[name].pair) for name in ("t1_t2_stripped", "pet_ct_002")},
     "grey_near_infrared": partial(
         _aligned,
         lambda rng: (

@@ -170,6 +170,7 @@ LEAST_PROMINENCE = {"edges": 8, "patches": 4.5}  # in standard deviations
 CLOSEST_RIVAL = {"edges": 0.6, "patches": 0.8}  # unrelated images keep to one of these limits, but seldom to both
 # A factor on the patches' least prominence, for some shares of the edges' best rival. They need more if that is level.
 BAR_BY_EDGES = ((0.7, 0.85, 1, 1.3), (0.75, 1, 1.6, 2))
+BAR_WITHOUT_EDGES = 1.2  # the same if the edges show nothing, since the best of many poses is high by chance alone
 BEYOND_DOUBT = 9  # one level that shows this much needs no second
 WEAK_PROMINENCE = 8  # if neither witness reaches this, a second try may do better
 CLEARLY_BETTER = 1.25  # a mirror image that beats the winner by less may do so only because the object is symmetric

@@ -47,5 +47,7 @@ def _verdict(plan: Plan, winner: Candidate, rivals: list[Candidate]) -> Verdict:
     if edges.mirror < max(edges.rival, 1):  # a mirror image that the edges do not favour is only a rival
         patches = patches.without_mirror()
     is_telling = edges.prominence * max(edges.rival, 1) >= presets.LEAST_PROMINENCE["edges"]
-    second = patches.verdict(float(np.interp(edges.rival, *presets.BAR_BY_EDGES)) if is_telling else 1)
+    second = patches.verdict(
+        float(np.interp(edges.rival, *presets.BAR_BY_EDGES)) if is_telling else presets.BAR_WITHOUT_EDGES
+    )
     return min(first, second, key=lambda verdict: ["mirror", None, "partial", "rival", "faint"].index(verdict.doubt))

@@ -198,3 +198,10 @@ def test_real_pairs(data, name, tolerance):
 def test_pet_against_ct(data):
     result = hdmi.register(*(data / f"sts_pet_ct_mr/STS_024_{name}.nii.gz" for name in ("CT", "PET")))
     assert gap(result, np.eye(4), result.fixed_grid) < 5.5 and result.reliable
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_an_aligned_pair_that_looks_the_same_upside_down_stays(seed):
+    half = texture((60, 120), seed)
+    scene = np.vstack([half, half[::-1, ::-1]])
+    assert hdmi.register(scene, np.cos(0.7 * scene + 1), seed=seed).movement < 0.2

@@ -6,7 +6,7 @@ import numpy as np
 
 from ... import presets
 from ..choosing import given, leading
-from ..level import Level
+from ..level import Level, matrices_of
 from ..motions import SIZED
 from ..plan import Candidate, Plan
 from .start import better_sizes
@@ -20,11 +20,11 @@ def descend(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
     candidates = [own for own in candidates if own not in rivals]
     is_open = best < presets.LEAST_PROMINENCE["edges"] or sum(own.may_win for own in candidates) > 1
     # These enter afresh at every level, so that a coarse one cannot lose what was aligned.
-    afresh = [given(plan, first)] * is_open + [first] * (survey is not None)
+    as_given, peak = [_with_alignment(given(plan, first))] * is_open, [first] * (survey is not None)
     if survey is None:
         voxel_sizes = problem.voxel_sizes[1:] or problem.voxel_sizes
     elif is_open:
-        voxel_sizes, candidates = problem.voxel_sizes, candidates + afresh[:1]
+        voxel_sizes, candidates = problem.voxel_sizes, candidates + as_given
     else:  # coarser levels know the pose less well than the search does
         voxel_sizes = [size for size in problem.voxel_sizes if size * presets.VOXELS_TO_REACH <= survey.cell]
         voxel_sizes = voxel_sizes or problem.voxel_sizes[-1:]
@@ -38,9 +38,10 @@ def descend(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
         if plan.kind in SIZED and is_open:
             factors = np.exp(np.array([-2, 2]) * voxel_size / level.motions.radius)
             found += better_sizes(level, level.ranked(found[:1]), factors)
-        found = level.ranked(found + afresh)
-        # On a faint level the given pose could lead by chance alone.
-        found = [own for own in found if own.history or own.alignment or _leads_clearly(own, found)]
+        ranked = level.ranked(found + as_given + peak)
+        # On a faint level the given pose could lead by chance alone. It must not then take the place of one like it.
+        is_doubtful = any(not (own.history or own.alignment or _leads_clearly(own, ranked)) for own in ranked)
+        found = level.ranked(found + peak) if is_doubtful else ranked
         if found[0].score < max(presets.FAINTEST_SCORE, presets.FADING * last_score) and finest is not None:
             break
         last_score = found[0].score
@@ -49,6 +50,15 @@ def descend(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
         candidates, finest = [winner, *(own for own in others if own.score >= least)], voxel_size
         rivals = [own for own in others if own.score < least and own.history] + rivals
     return [replace(own, voxel_size=finest) for own in candidates] + rivals
+
+
+def _with_alignment(candidate: Candidate) -> Candidate:
+    """That of the peak which it is on, if any, since it may take that peak's place."""
+    if (survey := candidate.survey) is None:
+        return candidate
+    distances = survey.edges.motions.distances(matrices_of(survey.peaks), candidate.matrices[0])
+    is_on_a_peak = distances.min() < presets.SAME_PEAK * survey.cell / 3
+    return replace(candidate, alignment=survey.peaks[distances.argmin()].alignment) if is_on_a_peak else candidate
 
 
 def _leads_clearly(candidate: Candidate, ranked: list[Candidate]) -> bool:

@@ -25,7 +25,6 @@ def register(fixed_path: str, moving_path: str) -> itk.Transform:
     optimizer = itk.ConjugateGradientLineSearchOptimizerv4Template[itk.D].New(
         NumberOfIterations=20,
         MaximumLineSearchIterations=6,
-        UpperLimit=2,  # at ITK's 5, the line search can leap to where the images no longer overlap
         ConvergenceWindowSize=4,
         MinimumConvergenceValue=1e-4,
         ScalesEstimator=itk.RegistrationParameterScalesFromPhysicalShift[MetricType].New(Metric=metric),

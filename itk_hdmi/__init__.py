@@ -15,9 +15,12 @@ if TYPE_CHECKING:
     from .interfaces.sitk_method import ImageRegistrationMethod  # noqa: F401
     from .io.formats import read_image
     from .registration.result import Result
+    from .registration.verdict import Verdict
     from .workflows.cohort import register_many
     from .workflows.group import register_group
+    from .workflows.judging import judge
     from .workflows.pair import register
+    from .workflows.starts import find_start
 
 # The names that import itk, which takes seconds, stay out of `import *`.
 __all__ = [
@@ -28,9 +31,12 @@ __all__ = [
     "RegistrationError",
     "Result",
     "Transform",
+    "Verdict",
     "__version__",
     "estimators",
     "features",
+    "find_start",
+    "judge",
     "measures",
     "neighbors",
     "read_image",
@@ -52,6 +58,9 @@ _HOMES = {
     "RegistrationError": ".errors",
     "Result": ".registration.result",
     "Transform": ".geometry.transforms",
+    "Verdict": ".registration.verdict",
+    "find_start": ".workflows.starts",
+    "judge": ".workflows.judging",
     "read_image": ".io.formats",
     "register": ".workflows.pair",
     "register_group": ".workflows.group",

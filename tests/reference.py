@@ -49,13 +49,14 @@ def vectors_at(stencils, points, transform):
     return np.hstack(parts), is_whole
 
 
-def criterion(objective, samples, transform, measure=None):
+def criterion(objective, samples, transform, measure=None, keeps_fixed_vectors=False):
     """The mean over the batches. By default the measure is the objective's own, on arrays of doubles."""
     measure = measure or (lambda x, y: objective.measure.value_and_gradient(x, y)[0])
     values, sizes = [], []
-    for points, present in zip(samples.points, samples.present, strict=True):
+    for batch, (points, present) in enumerate(zip(samples.points, samples.present, strict=True)):
         to_fixed = objective._to_fixed or Affine(np.eye(points.shape[1] + 1))
         (x, _), (y, used) = map(vectors_at, objective.stencils, [points[present]] * 2, (to_fixed, transform))
+        x = samples.fixed_vectors[batch, present, : x.shape[1]].astype(float) if keeps_fixed_vectors else x
         values.append(measure(x[used], y[used]))
         sizes.append(used.sum())
     return np.average(values, weights=sizes)

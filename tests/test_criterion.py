@@ -177,3 +177,17 @@ def test_regional_batches_see_a_relation_that_varies():
     assert np.diff(varying) > 0.15 and np.diff(uniform) < 0.02
     with pytest.raises(hdmi.InputError, match="batch_size"):
         hdmi.Criterion(*patchwork(), regional=True)
+
+
+def test_measures_add_with_weights():
+    measures, (*images, truth) = hdmi.measures, rigid_heads(2)
+    parts = measures.MutualInformation(), measures.JensenDifference(), measures.RegionalMutualInformation(np.tri(128))
+    whole = parts[0] + 3 * (parts[1] * 2 + parts[2])
+    total, *each = (hdmi.Criterion(*images, measure=own).value_and_gradient(truth) for own in (whole, *parts))
+    for found, *terms in zip(total, *each, strict=True):
+        np.testing.assert_allclose(found, np.dot([1, 6, 3], terms), rtol=1e-4)
+    assert [part.accuracy for _, part in whole.with_accuracy(0.3).terms] == [0.3] * 3
+    with pytest.raises(hdmi.InputError, match="weight"):
+        -1 * whole
+    with pytest.raises(hdmi.InputError, match="different label images"):
+        hdmi.Criterion(*images, measure=whole + measures.RegionalMutualInformation(np.eye(128)))

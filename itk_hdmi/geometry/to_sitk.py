@@ -44,14 +44,18 @@ def _euler(turn: NDArray[np.float64]) -> sitk.Transform:
 
 
 def _similarity(turn: NDArray[np.float64], scale: float) -> sitk.Transform:
-    """A file keeps a versor without its last entry, and takes that for positive. `SetMatrix` does not see to it."""
     if len(turn) == 2:
         return sitk.Similarity2DTransform(scale, np.arctan2(turn[1, 0], turn[0, 0]))
+    transform = sitk.Similarity3DTransform()
+    transform.SetParameters([*versor_of(turn)[:3], 0, 0, 0, scale])
+    return transform
+
+
+def versor_of(turn: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Parameters leave out its last entry, and take that for positive. ITK's `SetMatrix` does not see to it."""
     from scipy.spatial.transform import Rotation
 
-    transform = sitk.Similarity3DTransform()
-    transform.SetParameters([*Rotation.from_matrix(turn).as_quat(canonical=True)[:3], 0, 0, 0, scale])
-    return transform
+    return Rotation.from_matrix(turn).as_quat(canonical=True)
 
 
 def composite(transforms: list[sitk.Transform]) -> sitk.Transform:

@@ -247,6 +247,14 @@ def flattened(transform: Transform) -> Transform:
     return Affine(reduce(np.matmul, matrices[::-1])) if stages and len(matrices) == len(stages) else transform
 
 
+def fitted_matrix(points: Points, targets: Points) -> Matrix:
+    """The affine map that takes the points nearest to their targets. Across a plane of points, it changes nothing."""
+    centre = points.mean(axis=0)
+    moves = targets - points
+    change = np.linalg.lstsq(points - centre, moves - moves.mean(axis=0), rcond=1e-9)[0].T
+    return homogeneous(np.column_stack([np.eye(len(centre)) + change, moves.mean(axis=0) - change @ centre]))
+
+
 def simplex(dimension: int) -> list[list[float]]:
     """The points whose images `affine_through` needs."""
     return (_REACH * np.eye(dimension + 1, dimension)).tolist()

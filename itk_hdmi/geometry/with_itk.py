@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..errors import InputError
 from ..grid import Grid
 from ..images.image import Image
+from .itk_classes import itk_class
 from .splines import Field, Spline
 from .transforms import Affine, Chain, Forces, Points, Transform, affine_through, homogeneous, simplex
 
@@ -54,12 +55,27 @@ def from_itk(transform: Any) -> Transform:
         return Spline(np.ascontiguousarray(np.moveaxis(coefficients, 0, -1)), grid)
     category = transform.GetTransformCategory()
     if category in (_CATEGORY.TransformCategory_DisplacementField, _CATEGORY.TransformCategory_VelocityField):
-        return _field(itk.DisplacementFieldTransform[itk.D, dimension].cast(transform))
+        return _field(itk_class("DisplacementFieldTransform", "D", dimension).cast(transform))
     foreign = ForeignTransform(transform)
     if category != _CATEGORY.TransformCategory_Linear:
         return foreign
     matrix = homogeneous(affine_through([list(transform.TransformPoint(corner)) for corner in simplex(dimension)]))
     return Affine(matrix, cache(lambda: affine_through(list(map(foreign.parameter_jacobian, simplex(dimension))))))
+
+
+def adjustable_copy(transform: Any) -> Any | None:
+    """One whose parameters can be changed without changing the original's. None if it has no native path."""
+    if transform.GetNameOfClass() != "CompositeTransform":
+        return None if isinstance(from_itk(transform), ForeignTransform) else transform.Clone()  # ITK crashes on some
+    composite_type = itk.CompositeTransform[itk.D, transform.GetInputSpaceDimension()]
+    original, copy = composite_type.cast(transform), composite_type.New()
+    for number in range(original.GetNumberOfTransforms()):
+        part, is_active = original.GetNthTransformModifiablePointer(number), original.GetNthTransformToOptimize(number)
+        if (part := adjustable_copy(part) if is_active else part) is None:
+            return None
+        copy.AddTransform(part)
+        copy.SetNthTransformToOptimize(number, is_active)
+    return copy
 
 
 def _field(transform: Any) -> Field:
@@ -113,11 +129,7 @@ def itk_of_sitk(transform: sitk.Transform) -> Any:
     name = re.findall(r"(\w+Transform) \((?:0x)?[0-9a-fA-F]+\)", description)[0]
     if isinstance(transform, sitk.BSplineTransform) and transform.GetOrder() != 3:
         raise InputError(f"ITK wraps only cubic B-spline transforms, not order {transform.GetOrder()}. Pass order=3.")
-    template = getattr(itk, name)
-    wrapped = list(template.keys())
-    result = template[
-        next(key for key in [(itk.D, dimension, 3), (itk.D, dimension), (itk.D,)] if key in wrapped)
-    ].New()
+    result = itk_class(name, "D", dimension, 3).New()
     if isinstance(transform, sitk.DisplacementFieldTransform):
         result.SetDisplacementField(itk_field(Image.from_sitk(transform.GetDisplacementField())))
         _copy_smoothing(description, result)

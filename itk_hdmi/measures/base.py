@@ -2,12 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from numbers import Real
+from operator import add
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..errors import InputError, require_count
+from ..errors import InputError, require_count, require_positive
 from ..estimators.formulas import Array
 from ..estimators.samples import as_samples
 from .batches import Batches
@@ -19,7 +22,7 @@ class Measure(ABC):
     """How much some variables tell of each other, from paired samples. Higher is better.
 
     It averages over the nearest `k` neighbours. `accuracy` is the ε below which differences in a feature count for
-    little; features read from images have a spread near 1.
+    little; features read from images have a spread near 1. `a + b` adds two measures, and `0.5 * a` weighs one.
     """
 
     k: int = 4
@@ -33,6 +36,25 @@ class Measure(ABC):
     @property
     def fewest_samples(self) -> int:
         return self.k + 1
+
+    @property
+    def terms(self) -> tuple[tuple[float, "Measure"], ...]:
+        """The measures of which it is the sum, each after its weight."""
+        return ((1.0, self),)
+
+    def with_accuracy(self, accuracy: float) -> "Measure":
+        return replace(self, accuracy=accuracy)
+
+    def __add__(self, other: "Measure") -> "Measure":
+        return WeightedSum(self.terms + other.terms) if isinstance(other, Measure) else NotImplemented
+
+    def __mul__(self, weight: float) -> "Measure":
+        if not isinstance(weight, Real):
+            return NotImplemented
+        require_positive("A measure's weight", weight)
+        return WeightedSum(tuple((float(weight) * own, measure) for own, measure in self.terms))
+
+    __rmul__ = __mul__
 
     @abstractmethod
     def score(self, variables: Batches) -> Score:
@@ -62,3 +84,37 @@ class Measure(ABC):
 
     def _as_batch(self, variables: list[Array]) -> Batches:
         return Batches.of(variables)
+
+
+@dataclass(frozen=True)
+class WeightedSum(Measure):
+    """Several measures of the same samples. Each keeps its own `k` and `accuracy`."""
+
+    parts: tuple[tuple[float, Measure], ...]
+    k: int = field(default=1, init=False, repr=False)
+    accuracy: float = field(default=0.0, init=False, repr=False)
+
+    @property
+    def terms(self) -> tuple[tuple[float, Measure], ...]:
+        return self.parts
+
+    @property
+    def fewest_samples(self) -> int:
+        return max(measure.fewest_samples for _, measure in self.parts)
+
+    def with_accuracy(self, accuracy: float) -> Measure:
+        return WeightedSum(tuple((weight, measure.with_accuracy(accuracy)) for weight, measure in self.parts))
+
+    def score(self, variables: Batches) -> Score:
+        return reduce(add, (measure.score(variables) * weight for weight, measure in self.parts))
+
+    def evaluate(self, variables: Batches, wanted: Sequence[int], shares: Array) -> tuple[Array, list[NDArray]]:
+        """Each part has its own way, since some do more than `score`."""
+        found = [measure.evaluate(variables, wanted, weight * shares) for weight, measure in self.parts]
+        values, gradients = zip(*found, strict=True)
+        weights = [weight for weight, _ in self.parts]
+        return np.dot(weights, values), [reduce(add, own) for own in zip(*gradients, strict=True)]
+
+    def _as_batch(self, variables: list[Array]) -> Batches:
+        """With labels, if any part takes the first variable for those."""
+        return min((measure._as_batch(variables) for _, measure in self.parts), key=len)

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import InputError
 from ..estimators.formulas import Array
+from .base import Measure
 from .batches import Batches
 from .graphs import Score
 from .shannon import MutualInformation
@@ -35,3 +37,11 @@ class RegionalMutualInformation(MutualInformation):
 
     def _as_batch(self, variables: list[Array]) -> Batches:
         return Batches.of(variables[1:], variables[0][:, 0])
+
+
+def regional_part(measure: Measure) -> RegionalMutualInformation | None:
+    """The measure itself, or the one in a sum, that needs each sample's region."""
+    found = [part for _, part in measure.terms if isinstance(part, RegionalMutualInformation)]
+    if any(part.labels is not found[0].labels for part in found):
+        raise InputError("The measures of a sum have different label images, and a sample has one region. Pass one.")
+    return found[0] if found else None

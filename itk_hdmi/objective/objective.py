@@ -94,6 +94,13 @@ class Objective:
         moving = zip(self.views[self._first_moving :], transforms, strict=True)
         return np.logical_and.reduce([view.raster.covers(transform.map(points)) for view, transform in moving])
 
+    def fits(self, points: Points, transforms: Sequence[Transform]) -> NDArray[np.bool_]:
+        """Which points the transforms take into their images with all that their features read."""
+        complete = np.ones(len(points), bool)
+        for reader, transform in zip(self._readers[self._first_moving :], transforms, strict=True):
+            reader.read(points, transform, complete)
+        return complete
+
     def landing(self, pool: Pool, rows: Rows, transforms: Sequence[Transform]) -> Rows:
         """Only the rows that land. Where few do, that saves reading and searching the rest."""
         points = pool.points.take(rows.ravel(), axis=0)
@@ -151,6 +158,11 @@ class Objective:
                 f"Only {len(pool)} samples have all their features inside the fixed image and its mask. Pass a "
                 "larger mask, or features that reach less far."
             )
+
+    def require_overlap(self, pool: Pool, transforms: Sequence[Transform]) -> None:
+        self.require_samples(pool)
+        if not self.lands(pool.points[pool.rows], transforms).any():
+            raise no_overlap()
 
     def _read(
         self, samples: Samples, transforms: Sequence[Transform], with_slopes: bool

@@ -17,7 +17,8 @@ from ..images.image import Image
 from ..images.raster import Raster
 from ..images.units import require_same_unit
 from ..io.images import ImageSource, as_image, as_labels
-from ..measures import Measure, MutualInformation, RegionalMutualInformation
+from ..measures import Measure, MutualInformation
+from ..measures.regional import regional_part
 from ..parallel import map_threads
 from .objective import Objective
 from .pyramid import Pyramid
@@ -65,7 +66,7 @@ class Problem:
         """
         require_choices(features, measure)
         names, has_fixed = list(images), "fixed" in images
-        if isinstance(measure, RegionalMutualInformation) and not has_fixed:
+        if measure is not None and regional_part(measure) and not has_fixed:
             raise InputError("Regions are drawn in a fixed image, and a group has none. Choose another measure.")
         loaded = map_threads(lambda name: as_image(images[name], f"{name} image"), names)
         require_comparable({name: image.grid for name, image in zip(names, loaded, strict=True)})
@@ -133,9 +134,8 @@ class Problem:
 
     @cached_property
     def _labels(self) -> Raster | None:
-        if not isinstance(self.measure, RegionalMutualInformation):
-            return None
-        return as_labels(self.measure.labels, self.images[0].grid)
+        regional = regional_part(self.measure)
+        return None if regional is None else as_labels(regional.labels, self.images[0].grid)
 
 
 def require_comparable(grids: dict[str, Grid]) -> None:

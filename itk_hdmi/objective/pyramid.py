@@ -17,8 +17,10 @@ from ..io.images import ImageSource, as_mask
 class Pyramid:
     """Any number of problems can share one."""
 
-    def __init__(self, image: Image, raster: Raster, mask: NDArray[np.bool_] | None = None) -> None:
-        self.image, self.original, self._mask = image, raster, mask
+    def __init__(
+        self, image: Image, raster: Raster, mask: NDArray[np.bool_] | None = None, blur: NDArray | float = 0.0
+    ) -> None:
+        self.image, self.original, self._mask, self._blur = image, raster, mask, blur
         self._levels = {0.0: raster}
 
     @classmethod
@@ -34,6 +36,10 @@ class Pyramid:
         """Equalising spreads a noisy background over most of the range, and so can drown a small object."""
         return Pyramid(self.image, standardize(self.image, self._mask, "image", equalization=0), self._mask)
 
+    def blurred(self, sigma: NDArray | float) -> "Pyramid":
+        """With a further Gaussian of this physical width at every level. It costs no pass of its own."""
+        return Pyramid(self.image, self.original, self._mask, np.hypot(self._blur, sigma))
+
     def at(self, voxel_size: float, ladder: Sequence[float] = ()) -> Raster:
         """It is made from the next finer size in `ladder`, which is far cheaper than from the original."""
         if voxel_size not in self._levels:
@@ -45,7 +51,8 @@ class Pyramid:
         finer = max((size for size in ladder if size < voxel_size), default=0.0)
         source = self.at(finer, ladder)
         factors = np.minimum(voxel_size / source.grid.spacing + 0.25, source.grid.size / 8).astype(int).clip(1)
-        return source.smoothed(presets.BLUR * np.sqrt(voxel_size**2 - finer**2), factors)
+        sigma = np.hypot(presets.BLUR * np.sqrt(voxel_size**2 - finer**2), 0 if finer else self._blur)
+        return source.smoothed(sigma, factors)
 
     @cached_property
     def length(self) -> float:

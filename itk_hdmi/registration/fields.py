@@ -30,7 +30,7 @@ def field_grid(image: Grid, voxel_size: float) -> Grid:
     return Grid.create(size, spacing, image.center - image.direction @ ((size - 1) / 2 * spacing), image.direction)
 
 
-class _SmoothField(Field):
+class SmoothField(Field):
     """A patch is no wider than a cell, so the field is taken to be linear across it."""
 
     is_smooth = True
@@ -56,7 +56,7 @@ class FieldModel(Model):
         return self.field.coefficients[None]
 
     def transforms(self, parameters: Parameters) -> list[Transform]:
-        return [_SmoothField(parameters[0], self.field.grid).then(self.following)]
+        return [SmoothField(parameters[0], self.field.grid).then(self.following)]
 
     def update(self, transforms: Sequence[Transform], forces: Sequence[list[Forces]]) -> tuple[Parameters, float]:
         """The sum of the gradients from a chessboard's black and white squares, and then their difference."""

@@ -66,6 +66,13 @@ def bending(coefficients: NDArray[np.float64], grid: Grid, scale: float = 1) -> 
     return energy, gradient.reshape(coefficients.shape)
 
 
+def bending_weight(grid: Grid, voxel_size: float, volume: float, axes: int) -> float:
+    """The penalty is a mean over the cells that the samples fill, of differences in voxels."""
+    cells = max(volume / np.sort(grid.spacing)[-axes:].prod(), 1)
+    fineness = max(presets.VOXELS_PER_CELL * voxel_size / grid.spacing.min(), 1)
+    return presets.BENDING / (cells * voxel_size**2) * fineness**presets.STIFFENING
+
+
 def unfolded(spline: Spline) -> Spline:
     """Smooths the coefficients around every place that folds or nearly does, until none is left."""
     grid, cells = spline.grid, spline.grid.size - 3

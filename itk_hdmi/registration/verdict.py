@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 Witness = Literal["patches", "edges"]
-Doubt = Literal["faint", "rival", "mirror", "partial", "vague", "apart", "strained", "unmatched"]
+Doubt = Literal["faint", "rival", "mirror", "partial", "vague", "apart", "strained", "unmatched", "off", "outside"]
 
 _CAUSES = {
     "faint": "the match is only {height}. The images may show different things, or too little of the same. "
@@ -22,6 +22,9 @@ _CAUSES = {
     "the other lacks. Try a mask that leaves that out, or a higher stiffness",
     "unmatched": "a large part of the overlap does not match even after bending, so the deformation there is a guess. "
     "Look at the map of agreement, and try a mask that leaves that part out",
+    "off": "the images match better some way from this transform. Check that it maps fixed points to moving ones, "
+    "or register them again",
+    "outside": "the images hardly overlap under this transform. Check that it maps fixed points to moving ones",
 }
 
 

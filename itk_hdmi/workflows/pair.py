@@ -119,11 +119,15 @@ def register(
 
 def _as_start(initial: Any, grid: Grid, search: bool) -> Transform:
     start = flattened(from_sitk(as_sitk_transform(initial, grid.dimension)))  # the result must convert to one
-    scales = np.linalg.svd(start.jacobians(grid.center[None])[0], compute_uv=False)
-    if not 1 / _MOST_ZOOM < scales[-1] <= scales[0] < _MOST_ZOOM:
-        raise InputError(f"The initial transform flattens space, or scales it over {_MOST_ZOOM:,}-fold. Pass another.")
+    require_sane(start, grid, "initial transform")
     if search and not isinstance(start, Affine):
         raise InputError(
             "The search cannot start from a deformable transform. Leave out search, any_rotation and allow_mirror."
         )
     return start
+
+
+def require_sane(transform: Transform, grid: Grid, name: str) -> None:
+    scales = np.linalg.svd(transform.jacobians(grid.center[None])[0], compute_uv=False)
+    if not 1 / _MOST_ZOOM < scales[-1] <= scales[0] < _MOST_ZOOM:
+        raise InputError(f"The {name} flattens space, or scales it over {_MOST_ZOOM:,}-fold. Pass another.")

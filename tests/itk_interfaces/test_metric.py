@@ -1,4 +1,5 @@
 import sys
+from itertools import product
 
 import itk
 import numpy as np
@@ -9,10 +10,12 @@ from pipelines import new_metric, parameters, pipeline, ready_metric, regular_st
 from scenes import assert_slope, asymmetric_pair, error, mapped, oblique_grid, rigid_heads, texture
 
 import itk_hdmi as hdmi
-from itk_hdmi.geometry.with_itk import ForeignTransform, from_itk, itk_array, itk_field, itk_of_sitk, values_of
+from itk_hdmi.geometry.with_itk import ForeignTransform, from_itk, itk_field, itk_of_sitk, values_of
 from itk_hdmi.images.raster import Raster
 from itk_hdmi.interfaces.itk_metric.interpolators import read_by
+from itk_hdmi.interfaces.itk_metric.scouting import Scout
 from itk_hdmi.interfaces.itk_metric.smoothing import smoothing_of
+from itk_hdmi.objective.objective import Objective
 
 MATRICES = {
     2: "Euler2D Rigid2D Similarity2D CenteredRigid2D CenteredSimilarity2D",
@@ -64,37 +67,35 @@ def test_native_transforms_agree_with_itk(name, dimension):
         )
 
 
-@pytest.mark.parametrize(
-    ("name", "dimension"),
-    [(n, d) for n in ("Affine", "BSpline", "DisplacementField") for d in (2, 3)] + [("Euler3D", 3)],
-)
-def test_the_derivative_is_minus_the_gradient_of_the_value(name, dimension):
+@pytest.mark.parametrize("scales", [None, 1])
+@pytest.mark.parametrize(("name", "dimension"), [*product(("Affine", "BSpline"), (2, 3)), ("Euler3D", 3)])
+def test_the_derivative_is_minus_the_gradient_of_the_value(name, dimension, scales, monkeypatch):
     channels = asymmetric_pair(dimension)
     fixed, moving = (to_itk(hdmi.Image(image.pixels[..., :1], image.grid), float) for image in channels)
     transform, whole = nudged(name, dimension), itk.CompositeTransform[itk.D, dimension].New()
     whole.AddTransform(nudged("Scale", dimension))
     whole.AddTransform(transform)
     whole.SetOnlyMostRecentTransformToOptimizeOn()
+    start, settings = parameters(transform), {"NumberOfSamples": 400, "NumberOfScales": scales}
     metric = ready_metric(
-        fixed,
-        moving,
-        whole,
-        FixedTransform=nudged("Affine", dimension),
-        MovingChannels=channels[1],
-        NumberOfSamples=400,
+        fixed, moving, whole, FixedTransform=nudged("Affine", dimension), MovingChannels=channels[1], **settings
     )
-    derivative = itk.Array[itk.D]()
-    metric.GetDerivative(derivative)
+    np.testing.assert_array_equal(parameters(transform), start)
+    metric.GetDerivative(derivative := itk.Array[itk.D]())
+    value, evaluate = metric.GetValue(), Objective.evaluate
+
+    def in_double_precision(objective, samples, transforms, *others):
+        """Differences need that."""
+        exact = reference.criterion(objective, samples, *transforms, keeps_fixed_vectors=True)
+        return evaluate(objective, samples, transforms, *others)._replace(values=[exact])
 
     def value_at(values):
-        """In double precision, which differences need."""
-        transform.SetParameters(held := itk_array(values))
-        terms = metric._level._terms
-        parts = [reference.criterion(term.objective, term.samples, from_itk(whole)) for term in terms]
-        return (-np.average(parts, weights=[term.weight for term in terms]), held)[0]
+        set_parameters(transform, values)
+        return metric.GetValue()
 
-    assert metric.GetValue() == pytest.approx(value_at(parameters(transform)), abs=1e-3)
-    assert_slope(value_at, parameters(transform), -values_of(derivative))
+    monkeypatch.setattr(Objective, "evaluate", in_double_precision)
+    assert value == pytest.approx(value_at(start), abs=1e-3)
+    assert_slope(value_at, start, -values_of(derivative))
 
 
 def interpolator(name, image_type, order=None):
@@ -142,15 +143,21 @@ def heads():
     return to_itk(fixed), to_itk(moving), itk_of_sitk(truth)
 
 
-def test_on_its_own_it_is_minus_the_criterion(heads):
-    fixed, moving, truth = heads
-    points = np.random.default_rng(0).uniform(-30, 30, (900, 2)).astype(np.float32)
-    given = itk.PointSet[itk.F, 2].New(Points=itk.vector_container_from_array(points.ravel()))
-    metric = ready_metric(*heads, FixedSampledPointSet=given, UseSampledPointSet=True, BatchSize=None, NumberOfScales=1)
-    value, gradient = hdmi.Criterion(fixed, moving, samples=points).value_and_gradient(truth)
-    assert metric.GetValue() == pytest.approx(-value) == metric.GetCurrentValue()
-    np.testing.assert_allclose(metric.GetDerivative(), gradient, rtol=1e-6)
-    assert metric.GetNumberOfValidPoints() == 900
+def test_on_given_points_it_follows_the_closed_form():
+    first, second = (texture((200, 200), seed, 1) for seed in (0, 1))
+    images = (itk.image_from_array(own.astype("f4")) for own in (first, 0.9 * first + np.sqrt(0.19) * second))
+    points = np.random.default_rng(0).uniform(5, 195, (3000, 2)).astype("f4")
+    metric = ready_metric(
+        *images,
+        itk.TranslationTransform[itk.D, 2].New(),
+        FixedSampledPointSet=itk.PointSet[itk.F, 2].New(Points=itk.vector_container_from_array(points.ravel())),
+        UseSampledPointSet=True,
+        BatchSize=None,
+        Features=hdmi.features.Intensity(),
+        Measure=hdmi.measures.MutualInformation(accuracy=0.001),
+    )
+    assert metric.GetValue() == pytest.approx(-np.arcsinh(-np.log(0.19) / 2) / 2, abs=0.03)
+    assert metric.GetValue() == metric.GetCurrentValue() and metric.GetNumberOfValidPoints() == 3000
 
 
 def test_settings_count_even_after_initialize(heads):
@@ -222,17 +229,17 @@ def test_only_the_chosen_region_is_read(kind):
 
 
 @pytest.mark.parametrize("strategy", ["REGULAR", "RANDOM"])
-def test_the_methods_sampling_is_used(heads, strategy):
+def test_the_methods_sampling_limits_the_samples(heads, strategy):
     metric, transform = new_metric(heads[0]), itk.Euler2DTransform[itk.D].New()
     registration = pipeline(*heads[:2], metric, regular_step(metric), transform)
     registration.SetMetricSamplingStrategy(
         getattr(itk.ImageRegistrationMethodv4Enums, f"MetricSamplingStrategy_{strategy}")
     )
-    registration.SetMetricSamplingPercentage(0.25)
+    registration.SetMetricSamplingPercentage(0.125)
     registration.MetricSamplingReinitializeSeed(1)
     registration.Update()
     assert error(transform, rigid_heads(2)[2]) < 0.3
-    assert metric.GetNumberOfValidPoints() == pytest.approx(0.25 * 0.55 * 128**2, rel=0.15)  # the head, and its rim
+    assert metric.GetNumberOfValidPoints() == pytest.approx(0.125 * 128**2, rel=0.02)
 
 
 def test_channels_register_what_their_mean_hides():
@@ -303,8 +310,12 @@ def test_a_metric_forgets_its_last_run(first_levels, same_method):
     assert outcome(registration if same_method else new_run(used, [1])) == outcome(new_run(new_metric(fixed), [1]))
 
 
-def test_a_later_level_needs_no_coarser_scales():
+def test_only_the_first_level_and_a_full_one_need_coarser_scales(monkeypatch):
     fixed, moving = map(to_itk, rigid_heads(2)[:2])
-    metric, shift = new_metric(fixed), itk.TranslationTransform[itk.D, 2].New()
-    pipeline(fixed, moving, metric, regular_step(metric, 3), shift, (2, 1, 1), (0, 0, 0)).Update()
-    assert metric.GetValue() == ready_metric(fixed, moving, shift, NumberOfScales=1).GetValue()
+    metric, guides, optimum = new_metric(fixed), [], Scout.optimum
+    monkeypatch.setattr(Scout, "optimum", lambda *given: guides.append(len(given[1])) or optimum(*given))
+    shift = itk.TranslationTransform[itk.D, 2].New()
+    for shrink in ((2,), (4, 2, 1)):
+        metric.SetVirtualDomainFromImage(fixed)
+        pipeline(fixed, moving, metric, regular_step(metric, 3), shift, shrink).Update()
+    assert guides == [1, 0, 0, 2]

@@ -1,10 +1,13 @@
 """Known motion, recovered by the stock registration methods."""
 
+import ctypes
+from contextlib import contextmanager
+
 import itk
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from pipelines import estimator, new_metric, pipeline, regular_step, set_parameters, to_itk
+from pipelines import estimator, new_metric, pipeline, ready_metric, regular_step, set_parameters, to_itk
 from scenes import bent_heads, error, heads, rigid_heads
 from test_metric import interpolator
 
@@ -48,7 +51,7 @@ OPTIMIZERS = {
     ),
     "LineSearch": descent("GradientDescentLineSearchOptimizerv4Template", NumberOfIterations=8),
     "ConjugateGradient": descent("ConjugateGradientLineSearchOptimizerv4Template", NumberOfIterations=8),
-    "QuasiNewton": descent("QuasiNewtonOptimizerv4Template", NumberOfIterations=40, MaximumIterationsWithoutProgress=3),
+    "QuasiNewton": descent("QuasiNewtonOptimizerv4Template", NumberOfIterations=40),
     "LBFGS": lambda metric: itk.LBFGSOptimizerv4.New(MaximumNumberOfFunctionEvaluations=50),
     "LBFGS2": lambda metric: itk.LBFGS2Optimizerv4Template[D].New(MaximumIterations=20),
     "LBFGSB": lambda metric: optimizers.LBFGSB(2, numberOfIterations=20),
@@ -65,12 +68,44 @@ def test_every_optimizer(name):
     fixed, moving = map(to_itk, heads(truth))
     metric, transform = new_metric(fixed), itk.TranslationTransform[D, 2].New()
     optimizer = OPTIMIZERS[name](metric)
-    # Quasi-Newton steps go uphill where the metric is concave, so that optimiser needs restarts (docs/itk.md).
-    shrink = {"Exhaustive": [1], "QuasiNewton": [4, 2, 1, 1, 1, 1, 1]}.get(name, [4, 2, 1])
+    shrink = [1] if name == "Exhaustive" else [4, 2, 1]
     pipeline(fixed, moving, metric, optimizer, transform, shrink).Update()
     if name == "Exhaustive":
         transform.SetParameters(optimizer.GetMinimumMetricValuePosition())
     assert error(transform, truth) < 0.25
+
+
+@contextmanager
+def holding(vector, content):
+    """Python cannot fill these lists of ITK's, so an empty std::vector is aimed at some bytes for a moment."""
+    buffer, bounds = ctypes.create_string_buffer(content), (ctypes.c_size_t * 3).from_address(int(vector))
+    bounds[:] = [ctypes.addressof(buffer) + offset for offset in (0, len(content), len(content))]
+    yield vector
+    bounds[:] = [0, 0, 0]
+
+
+def test_the_multi_start_optimizer():
+    truth = sitk.TranslationTransform(2, [25, -2])
+    metric = ready_metric(*map(to_itk, heads(truth)), shift := itk.TranslationTransform[D, 2].New(), NumberOfScales=1)
+    optimizer, spare = (itk.MultiStartOptimizerv4Template[D].New(Metric=metric) for _ in range(2))
+    optimizer.SetLocalOptimizer(itk.RegularStepGradientDescentOptimizerv4[D].New(NumberOfIterations=30))
+    starts = [itk_array([x, 0]) for x in (-24, 24, 0)]
+    with holding(spare.GetParametersList(), b"".join(ctypes.string_at(int(own.this), 40) for own in starts)) as given:
+        optimizer.SetParametersList(given)
+    optimizer.StartOptimization()
+    assert optimizer.GetBestParametersIndex() == 1 and error(shift, truth) < 0.25
+
+
+def test_the_multi_gradient_optimizer():
+    truth, shift = sitk.TranslationTransform(2, [3, -2]), itk.TranslationTransform[D, 2].New()
+    images = list(map(to_itk, heads(truth)))
+    metrics = [ready_metric(*images, shift, Features=own) for own in (None, hdmi.features.Intensity())]
+    parts = [itk.GradientDescentOptimizerv4Template[D].New(Metric=metric) for metric in metrics]
+    optimizer, spare = (itk.MultiGradientOptimizerv4Template[D].New(NumberOfIterations=120) for _ in range(2))
+    with holding(spare.GetOptimizersList(), np.array([int(part.this) for part in parts]).tobytes()) as given:
+        optimizer.SetOptimizersList(given)
+    optimizer.StartOptimization()
+    assert error(shift, truth) < 0.25
 
 
 @pytest.mark.parametrize(
@@ -182,3 +217,26 @@ def test_a_transform_without_a_native_path():
     registration.SetMovingInitialTransform(spline)
     registration.Update()
     assert error(transform, sitk.TranslationTransform(2, [-3, -4])) < 0.5
+
+
+@pytest.mark.parametrize("name", ["Euler2D", "Rigid2D", "Similarity2D", "VersorRigid3D"])
+def test_a_script_starts_from_the_search_and_is_judged(name):
+    truth = sitk.Euler2DTransform([0, 0], 2.4, [5, -3]) if "2D" in name else sitk.Euler3DTransform([0] * 3, 0.3, 2, 0)
+    fixed, moving = map(to_itk, heads(truth))
+    metric, transform = new_metric(fixed), hdmi.find_start(fixed, moving, getattr(itk, f"{name}Transform")[D].New())
+    pipeline(fixed, moving, metric, regular_step(metric), transform, [1]).Update()
+    assert transform.GetNameOfClass() == f"{name}Transform" and error(transform, truth) < 0.3 * fixed.GetSpacing()[0]
+    assert hdmi.judge(fixed, moving, transform).doubt != "off"
+
+
+def test_the_last_level_recovers_from_blurred_ones_that_mislead():
+    truth, errors = sitk.Euler3DTransform([0, 0, 0], 0.25, 0.2, -0.15, [-7, -4, 0]), []
+    fixed, moving = map(to_itk, heads(truth))
+    metric, transform = new_metric(fixed), itk.Euler3DTransform[D].New()
+    optimizer = itk.ConjugateGradientLineSearchOptimizerv4Template[D].New(
+        NumberOfIterations=30, ScalesEstimator=estimator(metric)
+    )
+    registration = pipeline(fixed, moving, metric, optimizer, transform, (4, 2, 1), (8, 6, 0))
+    registration.AddObserver(itk.MultiResolutionIterationEvent(), lambda: errors.append(error(transform, truth)))
+    registration.Update()
+    assert error(transform, truth) < 1 and errors[-1] > 5

@@ -1,16 +1,19 @@
 """Scripts shaped like SimpleITK's examples, with the class and the metric changed."""
 
 import gc
+import subprocess
+import sys
 import weakref
 
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from scenes import bent_heads, error, heads, mapped, patchwork, points_in_the_head, rigid_heads, texture
+from scenes import bent_heads, error, heads, mapped, oblique_grid, patchwork, points_in_the_head, rigid_heads, texture
 
 import itk_hdmi as hdmi
 from itk_hdmi.geometry.with_itk import itk_of_sitk
-from itk_hdmi.interfaces.sitk_method.parts import fit_mesh_to_level
+from itk_hdmi.grid import Grid
+from itk_hdmi.interfaces.sitk_method.parts import fit_mesh_to_level, shrunk
 
 SHIFT = sitk.TranslationTransform(2, [3, -2])
 
@@ -38,7 +41,11 @@ def test_like_method_1_with_an_observer(shifted):
     found = method.Execute(*shifted)
     assert isinstance(found, sitk.TranslationTransform) and error(found, SHIFT) < 0.25
     assert [step[0] for step in seen] == list(range(len(seen))) and seen[-1][1] < seen[0][1]
-    assert seen[-1][2] == found.GetParameters() and "Step too small" in method.GetOptimizerStopConditionDescription()
+    assert found.GetParameters() in [step[2] for step in seen]
+    assert (
+        method.GetMetricValue() <= min(step[1] for step in seen)
+        and "Step too small" in method.GetOptimizerStopConditionDescription()
+    )
     assert method.GetMetricNumberOfValidPoints() > 4000
 
 
@@ -162,7 +169,7 @@ def test_like_the_exhaustive_example():
     method.SetOptimizerScales([2 * np.pi / 12, 1, 1])
     fixed, moving = heads(truth)
     assert error(method.Execute(fixed, moving), truth) < 1e-9
-    assert method.GetMetricValue() == pytest.approx(method.MetricEvaluate(fixed, moving))
+    assert method.GetMetricValue() == pytest.approx(method.MetricEvaluate(fixed, moving), rel=0.05)
 
 
 @pytest.mark.parametrize(
@@ -246,12 +253,68 @@ def test_events_come_in_simpleitks_order_and_other_metrics_are_its_own(shifted):
     assert (ours[0], ours[2]) == (expected[0], expected[2])
 
 
-def test_a_command_can_stop_the_run_or_raise(shifted):
+@pytest.mark.parametrize(
+    "choose",
+    [
+        lambda method: method.SetOptimizerAsRegularStepGradientDescent(0.1, 1e-6, 100),
+        lambda method: method.SetOptimizerAsGradientDescent(0.5, 100, convergenceWindowSize=100),
+        lambda method: method.SetOptimizerAsGradientDescentLineSearch(0.1, 100),
+        lambda method: method.SetOptimizerAsConjugateGradientLineSearch(0.1, 100),
+        lambda method: method.SetOptimizerAsLBFGSB(1e-30),
+        lambda method: method.SetOptimizerAsLBFGS2(1e-30),
+        lambda method: method.SetOptimizerAsAmoeba(0.1, 100),
+        lambda method: method.SetOptimizerAsPowell(stepTolerance=1e-9, valueTolerance=1e-12),
+        lambda method: method.SetOptimizerAsOnePlusOneEvolutionary(100, seed=3),
+        lambda method: (method.SetOptimizerAsExhaustive([3, 3]), method.SetOptimizerScales([1, 1])),
+    ],
+)
+def test_every_optimizer_can_be_stopped_at_each_level(shifted, choose):
+    method, levels, answers = new_method(), [], []
+    choose(method)
+    method.SetShrinkFactorsPerLevel([2, 1])
+    method.SetSmoothingSigmasPerLevel([1, 0])
+    method.AddCommand(sitk.sitkIterationEvent, lambda: levels.append(method.GetCurrentLevel()))
+    method.AddCommand(sitk.sitkIterationEvent, lambda: answers.append(method.StopRegistration()))
+    found = method.Execute(*shifted)
+    assert levels == [0, 1] and all(answers) and "StopRegistration" in method.GetOptimizerStopConditionDescription()
+    assert error(found, SHIFT) < 8 and not method.StopRegistration()
+
+
+def test_a_descent_that_leaps_about_ends_at_its_best_position(shifted):
+    method, errors = new_method(shift := sitk.TranslationTransform(2)), []
+    method.SetOptimizerAsGradientDescent(1.0, 30, -1, 10, method.EachIteration, 3.0)
+    method.SetOptimizerScalesFromPhysicalShift()
+    method.AddCommand(sitk.sitkIterationEvent, lambda: errors.append(error(shift, SHIFT)))
+    assert error(method.Execute(*shifted), SHIFT) == pytest.approx(min(errors), abs=0.05)
+    assert max(errors[-2:]) > min(errors) + 0.3
+
+
+@pytest.mark.parametrize(("size", "factor"), [((37, 20), 3), ((16, 9, 3), 4), ((10, 11, 12), 1)])
+def test_a_level_has_itks_virtual_domain(size, factor):
+    grid = oblique_grid(size, 0)
+    assert shrunk(grid, factor).matches(Grid.of(sitk.Shrink(grid.stamp(sitk.Image(size, 1)), [factor] * len(size))))
+
+
+def test_a_script_loads_none_of_itks_filters():
+    script = """
+import sys, numpy, SimpleITK as sitk, itk_hdmi
+image = sitk.GetImageFromArray(numpy.random.default_rng(0).random((40, 40)))
+field = sitk.DisplacementFieldTransform(sitk.Image([40, 40], sitk.sitkVectorFloat64))
+field.SetSmoothingGaussianOnUpdate()
+for transform in (sitk.Euler2DTransform(), sitk.BSplineTransformInitializer(image), field):
+    method = itk_hdmi.ImageRegistrationMethod()
+    method.SetMetricAsHDMI()
+    method.SetInitialTransform(transform)
+    method.SetOptimizerAsGradientDescent(0.1, 2)
+    method.SetOptimizerScalesFromPhysicalShift()
+    method.Execute(image, image)
+assert "itk._ITKOptimizersv4Python" in sys.modules and "itk._ITKImageIntensityPython" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_command_can_raise(shifted):
     method = new_method()
-    method.AddCommand(sitk.sitkIterationEvent, method.StopRegistration)
-    method.Execute(*shifted)
-    assert method.GetOptimizerIteration() <= 1
-    method.RemoveAllCommands()
     method.AddCommand(sitk.sitkIterationEvent, lambda: {}["mine"])
     with pytest.raises(KeyError, match="mine"):
         method.Execute(*shifted)

@@ -1,36 +1,54 @@
 """Where a registration method is in its pyramid. ITK does not tell a metric that."""
 
 import weakref
-from typing import Any
+from typing import Any, NamedTuple
 
 import itk
 import numpy as np
+from numpy.typing import NDArray
 
+from ...geometry.with_itk import values_of
 from ...images.image import grid_of_itk
 from ...objective.scale import finest_voxel_size
 
+MOST_OF_A_MATRIX = 24  # parameters. More are a deformation's
+
+
+class History(NamedTuple):
+    """What a level knows of those before it."""
+
+    reach: float = np.inf
+    """The coarsest scale that must lead the way. After a coarser level, those between the two are enough."""
+    origin: NDArray[np.float64] | None = None
+    """A matrix's parameters when the run began."""
+
 
 class Descent:
-    """The voxel sizes of one run's levels so far.
+    """One run's levels so far.
 
     At each level a method hands the metric its own composite transform, which it empties when a run begins. So another
     composite, or an empty one, marks a new run. A metric with any other transform is in no pyramid.
     """
 
     def __init__(self) -> None:
-        self._voxels = [np.inf]
         self._composite: Any = None
+        self._voxels = [np.inf]
+        self._origin: NDArray[np.float64] | None = None
 
-    def reach(self, host: Any) -> float:
-        """The coarsest scale that must lead the way. After a coarser level, those between the two are enough."""
+    def history(self, host: Any) -> History:
+        """For the level that the metric is now set up for."""
         transform = host.GetMovingTransform()
         if transform.GetNameOfClass() != "CompositeTransform":
             self._composite = None
-            return np.inf
+            return History()
         self._follow(itk.CompositeTransform[itk.D, transform.GetInputSpaceDimension()].cast(transform))
         voxel = finest_voxel_size([grid_of_itk(host.GetVirtualImage(), host.GetVirtualRegion())])
         self._voxels = [*(level for level in self._voxels if level > 1.01 * voxel), voxel]
-        return self._voxels[-2] / 2
+        if len(self._voxels) > 2:
+            return History(self._voxels[-2] / 2, self._origin)
+        is_matrix = transform.GetNumberOfParameters() <= MOST_OF_A_MATRIX
+        self._origin = values_of(transform.GetParameters()) if is_matrix else None
+        return History()
 
     def _follow(self, composite: Any) -> None:
         if self._composite is not None and int(composite.this) == int(self._composite.this):

@@ -11,15 +11,15 @@ from ...errors import InputError, require_count
 from ...features import Feature
 from ...geometry.with_itk import from_itk
 from ...images.image import Image
-from ...images.raster import Raster
 from ...io.images import ImageSource, as_image
 from ...measures import Measure
 from ...objective.objective import MOST_SAMPLES, no_overlap
 from ...objective.problem import DEFAULT_FEATURES, DEFAULT_MEASURE, require_choices
 from ...parallel import thread_count, using_threads
 from .descent import Descent
-from .interpolators import read_by
-from .level import Choices, Level
+from .field_level import FieldLevel
+from .inputs import Choices, Inputs, inputs_of
+from .level import Level
 from .python_metric import PythonImageToImageMetricv4
 
 _RANGE_OF_A_FEATURE = 4  # in its own spreads; a histogram's bins would divide this
@@ -43,7 +43,7 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
 
     def __init__(self) -> None:
         self._choices = Choices(DEFAULT_FEATURES, DEFAULT_MEASURE)
-        self._level: Level | None = None
+        self._level: Level | FieldLevel | None = None
         self._level_time: tuple[int, ...] = ()
         self._bins: int | None = None
         self._descent = Descent()
@@ -119,10 +119,11 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
     def SetNumberOfHistogramBins(self, bins: int) -> None:
         """There is no histogram, but the measure's `accuracy` plays the part of a bin's width, and is set to that."""
         self._bins = require_count("NumberOfHistogramBins", bins, 2)
-        self._choose(measure=replace(self._choices.measure, accuracy=_RANGE_OF_A_FEATURE / bins))
+        self._choose(measure=self._choices.measure.with_accuracy(_RANGE_OF_A_FEATURE / bins))
 
     def GetNumberOfHistogramBins(self) -> int:
-        return self._bins or round(_RANGE_OF_A_FEATURE / max(self._choices.measure.accuracy, 1e-9))
+        accuracy = max(measure.accuracy for _, measure in self._choices.measure.terms)
+        return self._bins or round(_RANGE_OF_A_FEATURE / max(accuracy, 1e-9))
 
     GetJointPDF = _refusal("GetJointPDF", "it has no histogram")
     GetJointPDFDerivatives = _refusal("GetJointPDFDerivatives", "it has no histogram")
@@ -138,11 +139,13 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
             _refusal("SetGradientSource without the moving image", _EXACT_GRADIENT)(self)
         super().Initialize()
         self._level = None  # before the next is made, so that two never share the memory
-        reach = self._descent.reach(self._host)
-        with self._threads():
-            self._level, self._level_time = Level(self._host, self._choices, self._read_by, reach), self._time()
-            if not self._level.overlaps(from_itk(self._host.GetMovingTransform())):
-                raise no_overlap()
+        with self.threads():
+            inputs, transform = self._inputs(), self._host.GetMovingTransform()
+            if self._host.HasLocalSupport():
+                self._level = FieldLevel(inputs, self._choices, from_itk(transform))
+            else:
+                self._level = Level(inputs, self._choices, transform)
+        self._level_time = self._time()
 
     def GetValue(self) -> float:
         """Where the images do not overlap, the largest float, as for ITK's metrics. A search then turns back."""
@@ -150,7 +153,7 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
 
     def GetValueAndDerivative(self) -> tuple[float, NDArray[np.float64]]:
         value, gradient = self._evaluate(True)
-        if gradient is None:
+        if gradient is None or not self._host.GetNumberOfValidPoints():
             raise no_overlap()
         if self._host.GetUseFloatingPointCorrection():
             resolution = self._host.GetFloatingPointCorrectionResolution()
@@ -163,15 +166,15 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
             raise InputError("The metric is not initialized. Call Initialize() first.")
         if self._level_time != self._time():
             self.Initialize()
-        with self._threads():
+        with self.threads():
             value, gradient, used = self._level.evaluate(from_itk(self._host.GetMovingTransform()), with_gradient)
         value = -value if used else sys.float_info.max
         self._hook.store_value(self, value)
         self.SetNumberOfValidPoints(used)
         return value, gradient
 
-    def _read_by(self, interpolator: Any, raster: Raster) -> Raster:
-        return read_by(raster, interpolator, type(self._host.GetFixedImage()))
+    def _inputs(self) -> Inputs:
+        return inputs_of(self._host, self._choices, self._descent.history(self._host))
 
     def _choose(self, **changes: Any) -> None:
         self._choices = replace(self._choices, **changes)
@@ -181,5 +184,5 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
         """Changes with any setting, so that none is ignored for coming after `Initialize`."""
         return self._host.GetMTime(), self._host.GetFixedTransform().GetMTime()
 
-    def _threads(self) -> Any:
+    def threads(self) -> Any:
         return using_threads(min(self._host.GetMaximumNumberOfWorkUnits(), thread_count()))

@@ -36,9 +36,9 @@ _lock = threading.Lock()
 class Hook:
     """For one type of host."""
 
-    def __init__(self, host_type: Any) -> None:
+    def __init__(self, host_type: Any, image_type: Any) -> None:
         _require(sys.implementation.name == "cpython" and sys.platform != "win32", "the platform is not known to work")
-        scratch = _scratch_host(host_type)
+        scratch = _scratch_host(host_type, image_type)
         self._stock_table = _word(int(scratch.this)).value
         self._members = _find_members(scratch)
         entries = _read_table(self._stock_table)
@@ -49,10 +49,10 @@ class Hook:
         self._check(scratch)
 
     @classmethod
-    def of(cls, host_type: type) -> "Hook":
+    def of(cls, host_type: type, image_type: type) -> "Hook":
         with _lock:
             if host_type not in _hooks:
-                _hooks[host_type] = cls(host_type)
+                _hooks[host_type] = cls(host_type, image_type)
             return _hooks[host_type]
 
     def attach(self, host: Any, metric: Any) -> None:
@@ -141,9 +141,8 @@ def _fill(address: int, derivative: np.ndarray, count: int) -> None:
 _CALLBACKS: dict[str, int] = callbacks.connect(_handle)
 
 
-def _scratch_host(host_type: Any) -> Any:
+def _scratch_host(host_type: Any, image_type: Any) -> Any:
     """Its value and its number of points are unlike anything else in its memory."""
-    image_type = itk.template(host_type)[1][0]
     images = [image_type.New(Regions=[7] * image_type.GetImageDimension()) for _ in range(2)]
     for image, value in zip(images, (0.0, 1.375), strict=True):
         image.Allocate()
@@ -155,11 +154,11 @@ def _scratch_host(host_type: Any) -> Any:
 
 def _find_members(scratch: Any) -> tuple[int, int]:
     """The offsets of the current value and of the number of valid points."""
-    value, count = scratch.GetValue(), scratch.GetNumberOfValidPoints()
-    memory = ctypes.string_at(int(scratch.this), _WORDS_OF_A_HOST * _WORD)
-    patterns = bytes(ctypes.c_double(value)), bytes(ctypes.c_size_t(count))
-    _require(all(pattern in memory for pattern in patterns), "its members were not found")
-    return memory.index(patterns[0]), memory.index(patterns[1])
+    value, count = np.float64(scratch.GetValue()).view(np.uintp), scratch.GetNumberOfValidPoints()
+    words = np.frombuffer(ctypes.string_at(int(scratch.this), _WORDS_OF_A_HOST * _WORD), np.uintp).tolist()
+    _require(value in words and count in words[words.index(value) :], "its members were not found")
+    first = words.index(value)  # the count lies after it, whereas a time stamp that may look the same lies before
+    return first * _WORD, words.index(count, first) * _WORD
 
 
 def _read_table(table: int) -> list[int]:

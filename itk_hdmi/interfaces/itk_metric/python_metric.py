@@ -1,7 +1,7 @@
 """A v4 metric whose methods are written in Python."""
 
 import weakref
-from functools import cache
+from functools import cache, partial
 from typing import Any, ClassVar, NoReturn, Self
 
 import itk
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ...errors import InputError
+from ...geometry.itk_classes import itk_class
 from ...geometry.with_itk import itk_array
 from .hook import Hook, borrowed_pointer
 
@@ -29,6 +30,7 @@ class PythonImageToImageMetricv4:
 
     this: Any
     _host_type: ClassVar[Any] = None
+    _image_type: ClassVar[Any]
     _hook: Hook
     _borrower: Any
 
@@ -52,7 +54,8 @@ class PythonImageToImageMetricv4:
         """`New(Name=value)` calls `SetName(value)`."""
         if cls._host_type is None:
             raise InputError(f"The metric needs its image types. Write {cls.__name__}[ImageType, ImageType].New().")
-        hook, host = Hook.of(cls._host_type), cls._host_type.New(UseMovingImageGradientFilter=False)
+        hook = Hook.of(cls._host_type, cls._image_type)
+        host = cls._host_type.New(UseMovingImageGradientFilter=False)
         host.SetUseFixedImageGradientFilter(False)
         owner, borrower = object.__new__(cls), object.__new__(cls)
         owner.this, borrower.this, owner.__dict__ = host.this, borrowed_pointer(host), borrower.__dict__
@@ -103,7 +106,7 @@ class PythonImageToImageMetricv4:
     def _let_the_host_own(self) -> None:
         """ITK holds an observer for as long as it holds the host."""
         self._borrower = weakref.ref(self)
-        self._host_type.AddObserver(self, itk.DeleteEvent(), lambda: setattr(self, "this", None))
+        self._host_type.AddObserver(self, itk.DeleteEvent(), partial(setattr, self, "this", None))
 
 
 @cache
@@ -114,5 +117,7 @@ def _on_host(cls: type, image_types: tuple[type, ...]) -> type:
             "ITK wraps its metrics for two images of one type: itk.Image of itk.F or itk.D, in 2D or 3D. Cast both, "
             "and pass colour through SetFixedChannels and SetMovingChannels."
         )
-    host_type = itk.MeanSquaresImageToImageMetricv4[image_types]
-    return type(cls.__name__, (cls, host_type), {"_host_type": host_type, "__module__": cls.__module__})
+    pixel, dimension = itk.template(image_types[0])[1]
+    host_type = itk_class("MeanSquaresImageToImageMetricv4", f"I{pixel.short_name}{dimension}" * 2)
+    members = {"_host_type": host_type, "_image_type": image_types[0], "__module__": cls.__module__}
+    return type(cls.__name__, (cls, host_type), members)

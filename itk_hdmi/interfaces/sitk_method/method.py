@@ -42,14 +42,15 @@ class ImageRegistrationMethod(sitk.ImageRegistrationMethod):
         features: Feature | None = None,
         measure: Measure | None = None,
         numberOfSamples: int | None = None,
-        batchSize: int | None = 1024,
+        batchSize: int | None = 512,
         seed: int = 0,
         regional: bool = False,
+        numberOfScales: int | None = None,
     ) -> None:
         """Minus the mutual information of feature vectors. The images may be of any type, and have channels."""
         require_choices(features, measure)
-        names = "Features", "Measure", "NumberOfSamples", "BatchSize", "Seed", "UseRegionalBatches"
-        values = features, measure, numberOfSamples, batchSize, seed, regional
+        names = "Features", "Measure", "NumberOfSamples", "BatchSize", "Seed", "UseRegionalBatches", "NumberOfScales"
+        values = features, measure, numberOfSamples, batchSize, seed, regional, numberOfScales
         self._script.metric = dict(zip(names, values, strict=True))
 
     def Execute(self, fixed: sitk.Image, moving: sitk.Image) -> sitk.Transform:
@@ -140,14 +141,6 @@ class ImageRegistrationMethod(sitk.ImageRegistrationMethod):
     @_also
     def SetMetricSamplingStrategy(self, strategy: int) -> None:
         self._script.sampling = strategy
-
-    @_also
-    def SetMetricSamplingPercentage(self, percentage: float, seed: int = sitk.sitkWallClock) -> None:
-        self._script.sampling_seed = seed
-
-    @_also
-    def SetMetricSamplingPercentagePerLevel(self, percentage: Sequence[float], seed: int = sitk.sitkWallClock) -> None:
-        self._script.sampling_seed = seed
 
     @_also
     def SetShrinkFactorsPerLevel(self, shrinkFactors: Sequence[int]) -> None:

@@ -11,15 +11,16 @@ import itk
 import numpy as np
 import SimpleITK as sitk
 
+from ...geometry.itk_classes import itk_class
 from ...geometry.with_itk import itk_array
 
 _NEVER, _ONCE = sitk.ImageRegistrationMethod.Never, sitk.ImageRegistrationMethod.Once
 
 
-def _configured(optimizer_type: Any, **settings: Any) -> Any:
-    optimizer = optimizer_type.New()
-    for name, value in settings.items():
-        getattr(optimizer, f"Set{name}")(value)
+def _configured(name: str, **settings: Any) -> Any:
+    optimizer = itk_class(name, "D").New()
+    for setting, value in settings.items():
+        getattr(optimizer, f"Set{setting}")(value)
     return optimizer
 
 
@@ -43,7 +44,7 @@ def GradientDescent(
     maximumStepSizeInPhysicalUnits: float = 0.0,
 ) -> Any:
     return _configured(
-        itk.GradientDescentOptimizerv4Template[itk.D],
+        "GradientDescentOptimizerv4Template",
         MinimumConvergenceValue=convergenceMinimumValue,
         ConvergenceWindowSize=convergenceWindowSize,
         **_stepping(learningRate, numberOfIterations, estimateLearningRate, maximumStepSizeInPhysicalUnits),
@@ -61,7 +62,7 @@ def RegularStepGradientDescent(
     maximumStepSizeInPhysicalUnits: float = 0.0,
 ) -> Any:
     return _configured(
-        itk.RegularStepGradientDescentOptimizerv4[itk.D],
+        "RegularStepGradientDescentOptimizerv4",
         MinimumStepLength=minStep,
         RelaxationFactor=relaxationFactor,
         GradientMagnitudeTolerance=gradientMagnitudeTolerance,
@@ -84,7 +85,7 @@ def _line_search(template: str) -> Any:
         maximumStepSizeInPhysicalUnits: float = 0.0,
     ) -> Any:
         return _configured(
-            getattr(itk, template)[itk.D],
+            template,
             MinimumConvergenceValue=convergenceMinimumValue,
             ConvergenceWindowSize=convergenceWindowSize,
             LowerLimit=lineSearchLowerLimit,
@@ -115,7 +116,7 @@ def LBFGSB(
     bounded = itk.Array[itk.SL](count)
     bounded.Fill([[0, 3], [1, 2]][lowerBound != sys.float_info.min][upperBound != sys.float_info.max])
     return _configured(
-        itk.LBFGSBOptimizerv4,
+        "LBFGSBOptimizerv4",
         GradientConvergenceTolerance=gradientConvergenceTolerance,
         NumberOfIterations=numberOfIterations,
         MaximumNumberOfCorrections=maximumNumberOfCorrections,
@@ -141,7 +142,7 @@ def LBFGS2(
     lineSearchAccuracy: float = 1e-4,
 ) -> Any:
     return _configured(
-        itk.LBFGS2Optimizerv4Template[itk.D],
+        "LBFGS2Optimizerv4Template",
         SolutionAccuracy=solutionAccuracy,
         MaximumIterations=numberOfIterations,
         HessianApproximationAccuracy=hessianApproximateAccuracy,
@@ -155,7 +156,7 @@ def LBFGS2(
 
 
 def Exhaustive(count: int, numberOfSteps: Sequence[int], stepLength: float = 1.0) -> Any:
-    return _configured(itk.ExhaustiveOptimizerv4[itk.D], NumberOfSteps=list(numberOfSteps), StepLength=stepLength)
+    return _configured("ExhaustiveOptimizerv4", NumberOfSteps=list(numberOfSteps), StepLength=stepLength)
 
 
 def Amoeba(
@@ -167,7 +168,7 @@ def Amoeba(
     withRestarts: bool = False,
 ) -> Any:
     return _configured(
-        itk.AmoebaOptimizerv4,
+        "AmoebaOptimizerv4",
         InitialSimplexDelta=itk_array(np.full(count, simplexDelta)),
         NumberOfIterations=numberOfIterations,
         ParametersConvergenceTolerance=parametersConvergenceTolerance,
@@ -185,7 +186,7 @@ def Powell(
     valueTolerance: float = 1e-6,
 ) -> Any:
     return _configured(
-        itk.PowellOptimizerv4[itk.D],
+        "PowellOptimizerv4",
         MaximumIteration=numberOfIterations,
         MaximumLineIteration=maximumLineIterations,
         StepLength=stepLength,
@@ -203,10 +204,10 @@ def OnePlusOneEvolutionary(
     shrinkFactor: float = -1.0,
     seed: int = sitk.sitkWallClock,
 ) -> Any:
-    generator = itk.NormalVariateGenerator.New()
+    generator = itk_class("NormalVariateGenerator").New()
     generator.Initialize(int(np.random.default_rng().integers(2**31)) if seed == sitk.sitkWallClock else seed)
     optimizer = _configured(
-        itk.OnePlusOneEvolutionaryOptimizerv4[itk.D],
+        "OnePlusOneEvolutionaryOptimizerv4",
         MaximumIteration=numberOfIterations,
         Epsilon=epsilon,
         NormalVariateGenerator=generator,

@@ -1,5 +1,6 @@
-"""ITK's parts for a SimpleITK script: its metric, and its transform at each level."""
+"""The parts of a level for a SimpleITK script: how images are read, and its domain and transform."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -10,45 +11,30 @@ from numpy.typing import NDArray
 
 from ...errors import InputError
 from ...geometry.splines import Spline
+from ...geometry.to_sitk import parts_of
 from ...geometry.with_itk import from_itk, itk_array, itk_field
 from ...grid import Grid
 from ...images.foreign import ForeignRaster, Lookup
 from ...images.image import Image
 from ...images.raster import Raster
-from ...io.images import as_mask
-from ..itk_metric import HDMIImageToImageMetricv4
 
 _ORDERS = {sitk.sitkNearestNeighbor: 0, sitk.sitkLinear: 1} | {getattr(sitk, f"sitkBSpline{n}"): n for n in range(1, 6)}
-_NOT_OF_VALUES = [
-    name for name in dir(sitk) if name.startswith(("sitkBSplineResampler", "sitkLabelGau", "sitkLabelLin"))
-]
+_NOT_OF_VALUES = {
+    getattr(sitk, name): name
+    for name in dir(sitk)
+    if name.startswith(("sitkBSplineResampler", "sitkLabelGau", "sitkLabelLin"))
+}
 
 
-class ScriptMetric(HDMIImageToImageMetricv4):
-    """Reads by one of SimpleITK's interpolators, and passes on an error that a command could not raise."""
-
-    interpolator: int = sitk.sitkLinear
-    pending_error: BaseException | None = None
-
-    def _read_by(self, interpolator: Any, raster: Raster) -> Raster:
-        if self.interpolator in _ORDERS:
-            return replace(raster, order=_ORDERS[self.interpolator])
-        for name in _NOT_OF_VALUES:
-            if getattr(sitk, name) == self.interpolator:
-                raise InputError(
-                    f"{name} does not interpolate pixel values, so it cannot read features. Choose another."
-                )
-        kind = self.interpolator
-        return ForeignRaster(raster.pixels, raster.grid, interpolation=lambda channel: _lookup(channel.to_sitk(), kind))
-
-    def _evaluate(self, with_gradient: bool) -> Any:
-        self.raise_pending_error()
-        return super()._evaluate(with_gradient)
-
-    def raise_pending_error(self) -> None:
-        error, self.pending_error = self.pending_error, None
-        if error is not None:
-            raise error
+def read_by(interpolator: int) -> Callable[[Raster], Raster]:
+    """One of SimpleITK's."""
+    if interpolator in _ORDERS:
+        return lambda raster: replace(raster, order=_ORDERS[interpolator])
+    if name := _NOT_OF_VALUES.get(interpolator):
+        raise InputError(f"{name} does not interpolate pixel values, so it cannot read features. Choose another.")
+    return lambda raster: ForeignRaster(
+        raster.pixels, raster.grid, interpolation=lambda channel: _lookup(channel.to_sitk(), interpolator)
+    )
 
 
 def _lookup(image: sitk.Image, interpolator: int) -> Lookup:
@@ -61,41 +47,30 @@ def _lookup(image: sitk.Image, interpolator: int) -> Lookup:
     return evaluate
 
 
-def scalar_image(image: Image) -> Any:
-    """For ITK's method, which takes nothing else. Its smoothing would spread NaN everywhere."""
-    mean = image.pixels.mean(axis=-1, keepdims=True, dtype=np.float32)
-    return Image(np.nan_to_num(mean, copy=False, posinf=0, neginf=0), image.grid, "itk").as_given()
-
-
-def needs_channels(image: Image) -> bool:
-    """Whether `scalar_image` loses anything."""
-    return image.channels > 1 or not np.isfinite(image.pixels).all()
-
-
-def mask_object(mask: sitk.Image, grid: Grid, side: str) -> Any:
-    inside = as_mask(mask, grid, f"{side.lower()} mask")
-    assert inside is not None
-    spatial = itk.ImageMaskSpatialObject[grid.dimension].New(
-        Image=Image(inside[..., None].view("u1"), grid, "itk").as_given()
-    )
-    spatial.Update()
-    return spatial
-
-
-def domain_image(grid: Grid, image_type: Any) -> Any:
+def domain_image(grid: Grid) -> Any:
     """Geometry without pixels."""
-    return grid.stamp_itk(image_type.New(Regions=grid.size.tolist()))
+    return grid.stamp_itk(itk.Image[itk.F, grid.dimension].New(Regions=grid.size.tolist()))
 
 
-def fit_field_to_level(transform: Any, full: Grid, shrink_factor: int) -> None:
-    """ITK needs a field to lie on the level's virtual domain. It wraps no adaptor that would see to that."""
-    reference = sitk.Shrink(
-        full.stamp(sitk.Image(full.size.tolist(), sitk.sitkUInt8)), [shrink_factor] * full.dimension
-    )
-    field = Image.from_itk(transform.GetDisplacementField())
-    if not field.grid.matches(Grid.of(reference)):
-        resampled = sitk.Resample(field.to_sitk(), reference, useNearestNeighborExtrapolator=True)
-        transform.SetDisplacementField(itk_field(Image.from_sitk(resampled)))
+def shrunk(grid: Grid, factor: int) -> Grid:
+    """As ITK shrinks a virtual domain, which is about its centre."""
+    size, spacing = np.maximum(grid.size // factor, 1), grid.spacing * factor
+    return Grid.create(size, spacing, grid.center - grid.direction @ ((size - 1) / 2 * spacing), grid.direction)
+
+
+def inherit_centre(transform: Any, earlier: sitk.Transform) -> None:
+    """As ITK's method does, a matrix takes the centre of the last matrix in the moving initial transform."""
+    centred = [part for part in parts_of(earlier) if hasattr(part, "GetCenter")]
+    if centred and hasattr(transform, "SetCenter"):
+        transform.SetCenter(centred[-1].GetCenter())
+
+
+def fit_field_to_level(transform: Any, grid: Grid) -> None:
+    """ITK needs a field to lie on the level's virtual domain."""
+    field = from_itk(transform)
+    assert isinstance(field, Spline)
+    if not field.grid.matches(grid):
+        transform.SetDisplacementField(itk_field(Image(field.sampled_on(grid).coefficients, grid)))
 
 
 def fit_mesh_to_level(transform: Any, cells: NDArray[np.int64]) -> None:

@@ -1,6 +1,7 @@
-"""One execution of a SimpleITK script by ITK's own registration method."""
+"""One execution of a SimpleITK script, level by level, by ITK's own optimisers."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import itk
@@ -8,30 +9,46 @@ import numpy as np
 import SimpleITK as sitk
 
 from ...errors import InputError, RegistrationError
-from ...geometry.with_itk import itk_array, itk_of_sitk, values_of
+from ...geometry.itk_classes import itk_class
+from ...geometry.transforms import flattened
+from ...geometry.with_itk import from_itk, itk_array, itk_of_sitk, values_of
 from ...grid import Grid
 from ...images.image import Image
 from ...io.images import as_image
+from ...objective.pyramid import Pyramid
+from ...parallel import map_threads
+from ..itk_metric.inputs import Inputs
 from . import parts
+from .metric import ScriptMetric, Stop
 from .script import Script
 
 
 class Run:
-    """Its methods in CamelCase answer for SimpleITK's of the same names, during the run and after it."""
+    """It stands in for ITK's registration method, whose smoothing of whole images would take most of the time.
+
+    Its methods in CamelCase answer for SimpleITK's of the same names, during the run and after it.
+    """
 
     def __init__(self, stock: Any, script: Script, fixed: sitk.Image, moving: sitk.Image) -> None:
         images = {"Fixed": as_image(fixed, "fixed image"), "Moving": as_image(moving, "moving image")}
-        self._script, self._dimension = script, images["Fixed"].grid.dimension
+        self._script, self._domain = script, script.virtual or images["Fixed"].grid
+        self._dimension = images["Fixed"].grid.dimension
         if images["Moving"].grid.dimension != self._dimension:
             raise InputError("One image is 2D and the other 3D. Pass two of the same dimension.")
-        self._image_type = itk.Image[itk.F, self._dimension]
+        if self._domain.dimension != self._dimension:
+            raise InputError(f"The virtual domain is {self._domain.dimension}D, unlike the images.")
         self._transform = self._in_itk(script.transform, "initial transform")
-        self._fixed_initial = self._in_itk(stock.GetFixedInitialTransform(), "fixed initial transform")
-        self._moving_initial = self._in_itk(stock.GetMovingInitialTransform(), "moving initial transform")
+        self._earlier = stock.GetMovingInitialTransform()
         self._percentages, self._weights = stock.GetMetricSamplingPercentagePerLevel(), stock.GetOptimizerWeights()
+        self._read_as = [parts.read_by(stock.GetInterpolator())] * 2
         self._metric = self._new_metric(stock, images)
+        masks = {side: mask for side, mask in script.masks.items() if mask.GetNumberOfPixels()}
+        with self._metric.threads():
+            self._pyramids = map_threads(
+                lambda side: Pyramid.create(images[side], masks.get(side), side.lower()), list(images)
+            )
         self._optimizer: Any = None
-        self._level, self._progress = 0, 0.0
+        self._level, self._progress, self._stop_reason = 0, 0.0, ""
 
     def _in_itk(self, transform: sitk.Transform | None, name: str) -> Any:
         if transform is None or transform.GetTransformEnum() == sitk.sitkIdentity:
@@ -41,54 +58,59 @@ class Run:
         return itk_of_sitk(transform)
 
     def _new_metric(self, stock: Any, images: dict[str, Image]) -> Any:
-        script, metric = self._script, parts.ScriptMetric.__class_getitem__((self._image_type,) * 2).New()
-        settings = dict(script.metric or {})
-        for side, image in images.items():
-            settings[f"{side}Image"] = parts.scalar_image(image)
-            if parts.needs_channels(image):
-                settings[f"{side}Channels"] = image
-            if side in script.masks and script.masks[side].GetNumberOfPixels():
-                settings[f"{side}ImageMask"] = parts.mask_object(script.masks[side], image.grid, side)
-        if script.virtual is not None:
-            if script.virtual.dimension != self._dimension:
-                raise InputError(f"The virtual domain is {script.virtual.dimension}D, unlike the images.")
-            settings["VirtualDomainFromImage"] = parts.domain_image(script.virtual, self._image_type)
-        settings["UseMovingImageGradientFilter"] = script.moving_gradient_filter
-        settings["MaximumNumberOfWorkUnits"] = min(stock.GetNumberOfThreads(), stock.GetNumberOfWorkUnits() or 1024)
+        whole = itk.CompositeTransform[itk.D, self._dimension].New()
+        whole.AddTransform(self._in_itk(self._earlier, "moving initial transform"))
+        whole.AddTransform(self._transform)
+        whole.FlattenTransformQueue()
+        whole.SetOnlyMostRecentTransformToOptimizeOn()
+        settings = {
+            **(self._script.metric or {}),
+            **{f"{side}Image": parts.domain_image(image.grid) for side, image in images.items()},
+            "FixedTransform": self._in_itk(stock.GetFixedInitialTransform(), "fixed initial transform"),
+            "MovingTransform": whole,
+            "UseMovingImageGradientFilter": self._script.moving_gradient_filter,
+            "MaximumNumberOfWorkUnits": min(stock.GetNumberOfThreads(), stock.GetNumberOfWorkUnits() or 1024),
+        }
+        metric = ScriptMetric.__class_getitem__((itk.Image[itk.F, self._dimension],) * 2).New()
         for name, value in settings.items():
             getattr(metric, f"Set{name}")(value)
-        metric.interpolator = stock.GetInterpolator()
         return metric
 
     def evaluate(self) -> float:
-        composite = itk.CompositeTransform[itk.D, self._dimension].New()
-        composite.AddTransform(self._moving_initial)
-        composite.AddTransform(self._transform)
-        composite.SetOnlyMostRecentTransformToOptimizeOn()
-        self._metric.SetFixedTransform(self._fixed_initial)
-        self._metric.SetMovingTransform(composite)
-        self._metric.Initialize()
+        self._metric.SetNumberOfScales(1)  # the others add nothing where a level starts
+        self._initialize(self._domain)
         return self._metric.GetValue()
 
+    def _initialize(self, virtual: Grid, sigma: float = 0, share: float | None = None) -> None:
+        pyramids = tuple(
+            pyramid.blurred(sigma if self._script.sigmas_are_physical else sigma * pyramid.image.grid.spacing)
+            for pyramid in self._pyramids
+        )
+        to_fixed = flattened(from_itk(self._metric.GetFixedTransform()))
+        offered = None if share is None else int(share * virtual.size.prod())
+        self._metric.SetVirtualDomainFromImage(parts.domain_image(virtual))
+        self._metric.begin(Inputs(pyramids, virtual, to_fixed, self._read_as, self._metric.history(), offered=offered))
+
     def execute(self) -> sitk.Transform:
-        script = self._script
+        script, levels = self._script, len(self._script.shrink_factors)
         if script.optimizer is None or script.transform is None or not self._transform.GetNumberOfParameters():
             raise InputError(
                 "There is nothing to run. Call SetInitialTransform, and one of the SetOptimizerAs methods."
             )
+        if len(script.sigmas) != levels or len(self._percentages) not in (1, levels):
+            raise InputError(
+                "The shrink factors, smoothing sigmas and sampling percentages differ in their numbers of levels."
+            )
         self._result = script.transform if script.in_place else sitk.Transform(script.transform).Downcast()
         self._first_parameters = values_of(self._transform.GetFixedParameters())
-        self._registration = self._new_registration()
+        parts.inherit_centre(self._transform, self._earlier)
         self._new_optimizer()
         try:
             self._notify(sitk.sitkStartEvent)
-            self._registration.Update()
-            self._metric.raise_pending_error()
+            for self._level in range(levels):
+                self._run_level()
         finally:  # observers hold this run, and ITK holds them out of the garbage collector's sight
-            self._registration.RemoveAllObservers()
             self._optimizer.RemoveAllObservers()
-        if self._is_exhaustive():
-            self._transform.SetParameters(self._optimizer.GetMinimumMetricValuePosition())
         self._publish()
         self._progress = 1.0
         self._notify(sitk.sitkProgressEvent)
@@ -100,31 +122,30 @@ class Run:
             else sitk.CompositeTransform(result)
         )
 
-    def _new_registration(self) -> Any:
-        script, levels = self._script, len(self._script.shrink_factors)
-        if len(script.sigmas) != levels or len(self._percentages) not in (1, levels):
-            raise InputError(
-                "The shrink factors, smoothing sigmas and sampling percentages differ in their numbers of levels."
-            )
-        registration = itk.ImageRegistrationMethodv4[self._image_type, self._image_type].New(
-            FixedImage=self._metric.GetFixedImage(),
-            MovingImage=self._metric.GetMovingImage(),
-            Metric=self._metric,
-            NumberOfLevels=levels,
-            SmoothingSigmasAreSpecifiedInPhysicalUnits=script.sigmas_are_physical,
-            MetricSamplingStrategy=script.sampling,
+    def _run_level(self) -> None:
+        script, level, factors = self._script, self._level, [int(factor) for factor in self._script.shrink_factors]
+        self._progress, self._stop_reason, virtual = (
+            level / len(factors),
+            "",
+            parts.shrunk(self._domain, factors[level]),
         )
-        registration.SetInitialTransform(self._transform)
-        registration.SetFixedInitialTransform(self._fixed_initial)
-        registration.SetMovingInitialTransform(self._moving_initial)
-        registration.SetShrinkFactorsPerLevel([int(factor) for factor in script.shrink_factors])
-        registration.SetSmoothingSigmasPerLevel([float(sigma) for sigma in script.sigmas])
-        registration.SetMetricSamplingPercentagePerLevel(np.broadcast_to(self._percentages, levels).tolist())
-        registration.MetricSamplingReinitializeSeed(
-            *[script.sampling_seed] * (script.sampling_seed != sitk.sitkWallClock)
-        )
-        registration.AddObserver(itk.MultiResolutionIterationEvent(), self._guarded(self._begin_level))
-        return registration
+        self._notify(sitk.sitkMultiResolutionIterationEvent)
+        self._notify(sitk.sitkProgressEvent)
+        if hasattr(self._transform, "GetDisplacementField"):
+            parts.fit_field_to_level(self._transform, virtual)
+        elif factor := dict(enumerate(script.mesh_factors)).get(level):
+            cells = self._first_parameters[: self._dimension].astype(int) - 3
+            parts.fit_mesh_to_level(self._transform, factor * cells)
+            self._new_optimizer()  # some are made for one number of parameters
+        is_sampled = script.sampling != sitk.ImageRegistrationMethod.NONE
+        share = np.broadcast_to(self._percentages, len(factors))[level] if is_sampled else None
+        # A shrunk level has the blur that suits its patches. More would hide what tells poses apart.
+        self._initialize(virtual, script.sigmas[level] if factors[level] == 1 else 0, share)
+        self._optimizer.SetMetric(self._metric)
+        with suppress(Stop):
+            self._optimizer.StartOptimization()
+            self._metric.raise_pending_error()
+        self._metric.return_to_best()
 
     def _new_optimizer(self) -> None:
         script, count = self._script, self._transform.GetNumberOfParameters()
@@ -132,30 +153,18 @@ class Run:
         if self._optimizer is not None:
             self._optimizer.RemoveAllObservers()
         self._optimizer = optimizer = script.optimizer(count)
+        if hasattr(optimizer, "GetMinimumMetricValue"):  # an exhaustive search needs nothing to lead it
+            self._metric.SetNumberOfScales(1)
         if script.estimator is not None:
-            estimators = getattr(itk, f"RegistrationParameterScalesFrom{script.estimator[0]}")
-            optimizer.SetScalesEstimator(estimators[type(self._metric)].New(Metric=self._metric, **script.estimator[1]))
+            kind, settings = script.estimator
+            estimator = itk_class(f"RegistrationParameterScalesFrom{kind}", "MSITIMF", self._dimension)
+            optimizer.SetScalesEstimator(estimator.New(Metric=self._metric, **settings))
         for name, values in (("Scales", () if script.estimator else script.scales), ("Weights", self._weights)):
             if len(values) not in (0, needed := self._transform.GetNumberOfLocalParameters()):
                 raise InputError(f"SetOptimizer{name} got {len(values)} values, but the transform needs {needed}.")
             if values:
                 getattr(optimizer, f"Set{name}")(itk_array(values))
         optimizer.AddObserver(itk.IterationEvent(), self._guarded(lambda: self._notify(sitk.sitkIterationEvent)))
-        self._registration.SetOptimizer(optimizer)
-
-    def _begin_level(self) -> None:
-        self._level = self._registration.GetCurrentLevel()
-        self._progress = self._level / len(self._script.shrink_factors)
-        self._notify(sitk.sitkMultiResolutionIterationEvent)
-        self._notify(sitk.sitkProgressEvent)
-        if hasattr(self._transform, "GetDisplacementField"):
-            full = Grid.from_parameters(self._first_parameters, self._dimension)
-            parts.fit_field_to_level(self._transform, full, int(self._script.shrink_factors[self._level]))
-        elif factor := dict(enumerate(self._script.mesh_factors)).get(self._level):
-            parts.fit_mesh_to_level(
-                self._transform, factor * (self._first_parameters[: self._dimension].astype(int) - 3)
-            )
-            self._new_optimizer()  # some are made for one number of parameters
 
     def _guarded(self, observer: Callable[[], None]) -> Callable[[], None]:
         """ITK would print an observer's error and lose it, so the metric raises it at its next call."""
@@ -187,9 +196,6 @@ class Run:
             result.SetFixedParameters(fixed_parameters)
         result.SetParameters(values_of(source.GetParameters()).tolist())
 
-    def _is_exhaustive(self) -> bool:
-        return hasattr(self._optimizer, "GetMinimumMetricValue")
-
     def _ask(self, *names: str) -> Any:
         """By the first of these methods that the optimiser has, or else 0, as in SimpleITK."""
         return next((getattr(self._optimizer, name)() for name in names if hasattr(self._optimizer, name)), 0.0)
@@ -201,9 +207,9 @@ class Run:
         return self._progress
 
     def GetMetricValue(self) -> float:
-        if self._is_exhaustive():
-            return self._ask("GetMinimumMetricValue" if self._progress == 1 else "GetCurrentValue")
-        return self._ask("GetValue")
+        if self._progress == 1:
+            return self._metric.best_value
+        return self._ask("GetCurrentValue", "GetValue")
 
     def GetMetricNumberOfValidPoints(self) -> int:
         return self._metric.GetNumberOfValidPoints()
@@ -224,13 +230,14 @@ class Run:
         return self._ask("GetFrobeniusNorm", "GetConvergenceValue")
 
     def GetOptimizerStopConditionDescription(self) -> str:
-        return self._ask("GetStopConditionDescription") or ""
+        return self._stop_reason or self._ask("GetStopConditionDescription") or ""
 
     def StopRegistration(self) -> bool:
-        """Ends the level, and returns False if the optimiser cannot be stopped."""
-        stops = [name for name in ("StopOptimization", "StopWalking") if hasattr(self._optimizer, name)]
-        self._ask(*stops)
-        return bool(stops)
+        """Ends the level. Not every optimiser can be told to stop, so the metric refuses its next call."""
+        if self._progress < 1:
+            self._stop_reason = "StopRegistration() was called."
+            self._metric.pending_error = self._metric.pending_error or Stop()
+        return self._progress < 1
 
     def Abort(self) -> None:
         if self._progress < 1:

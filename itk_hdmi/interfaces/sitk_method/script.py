@@ -25,7 +25,6 @@ class Script:
     masks: dict[str, sitk.Image] = field(default_factory=dict)
     virtual: Grid | None = None
     sampling: int = sitk.ImageRegistrationMethod.NONE
-    sampling_seed: int = sitk.sitkWallClock
     shrink_factors: Sequence[int] = (1,)
     sigmas: Sequence[float] = (0.0,)
     sigmas_are_physical: bool = True

@@ -15,10 +15,11 @@ from .start import start
 _ROUGH: Steps = [(start, 4), (descend, 3), (weigh, 1), (judge, 1)]
 _EXACT: Steps = [(start, 4), (descend, 3), (refine, 4), (judge_as_final, 1)]
 
+FOR_A_START: Steps = [(with_second_tries(_ROUGH), 1)]
 FOR_A_PAIR: dict[str, Steps] = {
     **dict.fromkeys(LINEAR_KINDS, ((with_second_tries(_EXACT), 1),)),
-    "bspline": [(with_second_tries(_ROUGH), 1), (bend, 4), (refine_unless_bent, 0.2), (assess, 0.2)],
-    "dense": [(with_second_tries(_ROUGH), 1), (bend, 2), (refine_unless_bent, 0.2), (flow, 8), (assess, 0.2)],
+    "bspline": [*FOR_A_START, (bend, 4), (refine_unless_bent, 0.2), (assess, 0.2)],
+    "dense": [*FOR_A_START, (bend, 2), (refine_unless_bent, 0.2), (flow, 8), (assess, 0.2)],
 }
 
 _TOGETHER: Steps = [(group.start_from_pairs(_ROUGH), 4), (group.descend, 2)]

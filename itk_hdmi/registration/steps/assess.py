@@ -1,5 +1,6 @@
 """Looking over a deformation: where the images agree under it, and whether it can be believed."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,10 +8,10 @@ from numpy.typing import NDArray
 
 from ... import presets
 from ...filtering import smoothed
-from ...geometry.splines import Spline
-from ...geometry.transforms import Points
+from ...geometry.transforms import Points, Transform
 from ...grid import Grid
 from ...images.image import Image
+from ...objective.objective import Objective
 from ..parts import parts
 from ..plan import Candidate, Plan
 from ..verdict import Doubt
@@ -21,22 +22,30 @@ def assess(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
     plan.progress(0, "judging")
     candidate = candidates[0]
     objective, transforms = candidate.problem.at(candidate.history[-1].voxel), candidate.transforms(plan)
-    pool = objective.draw(int(np.clip(objective.voxels // 4, presets.POOL, presets.FINAL_POOL)), plan.rng, transforms)
-    objective.require_samples(pool)
-    samples = pool.take(pool.split(presets.SCORING_BATCH))
-    points, agreements = samples.points[samples.present], objective.agreements(samples, transforms)[samples.present]
+    points, agreements = surveyed(objective, transforms, plan.rng)
     verdicts = [
-        replace(verdict, doubt=verdict.doubt or _doubt(spline, points, agreements))
+        replace(verdict, doubt=verdict.doubt or doubt_of(spline.determinants(points), points, agreements))
         for verdict, spline in zip(candidate.verdicts, candidate.splines, strict=True)
     ]
     return [replace(candidate, verdicts=verdicts, agreement=_map(candidate.grid, points, agreements))]
 
 
-def _doubt(spline: Spline, points: Points, agreements: NDArray[np.float32]) -> Doubt | None:
+def surveyed(
+    objective: Objective, transforms: Sequence[Transform], rng: np.random.Generator
+) -> tuple[Points, NDArray[np.float32]]:
+    """Samples from all over the overlap, and the agreement at each."""
+    pool = objective.draw(int(np.clip(objective.voxels // 4, presets.POOL, presets.FINAL_POOL)), rng, transforms)
+    objective.require_samples(pool)
+    samples = pool.take(pool.split(presets.SCORING_BATCH))
+    return samples.points[samples.present], objective.agreements(samples, transforms)[samples.present]
+
+
+def doubt_of(determinants: NDArray[np.float64], points: Points, agreements: NDArray[np.float32]) -> Doubt | None:
+    """Of a deformation, from its changes of volume and the agreement at some points."""
     if len(points) < 2 * presets.PARTS:
         return None
     (factor, most_strained), (faint, most_unmatched) = presets.STRAINED, presets.UNMATCHED
-    determinants, each = spline.determinants(points), agreements[parts(points)]
+    each = agreements[parts(points)]
     means, errors = each.mean(axis=1), each.std(axis=1) / np.sqrt(each.shape[1])
     if np.mean((determinants < 1 / factor) | (determinants > factor)) > most_strained:
         return "strained"

@@ -11,7 +11,7 @@ from ...grid import Grid
 from ...presets import Schedule
 from ..ascent import ascend
 from ..holdout import Holdout
-from ..meshes import plan_meshes
+from ..meshes import bending_weight, plan_meshes
 from ..models import SplineModel, members_of, together
 from ..motions import plane_of
 from ..plan import Candidate, Plan
@@ -46,7 +46,7 @@ def _fitted(
     assert candidate.stiffness is not None
     problem, objective = candidate.problem, candidate.problem.at(voxel_size)
     axes, linear = objective.views[0].axes, [Affine(matrix).then(*plan.following) for matrix in candidate.matrices]
-    weight = candidate.stiffness * _bending_weight(grid, voxel_size, problem.volume, len(axes))
+    weight = candidate.stiffness * bending_weight(grid, voxel_size, problem.volume, len(axes))
     models = [
         SplineModel(spline, own, plane_of(axes)).refined(grid, weight)
         for spline, own in zip(candidate.splines, linear, strict=True)
@@ -67,10 +67,3 @@ def _stiffness(plan: Plan, candidate: Candidate) -> float:
         return plan.stiffness
     weakness = presets.USUAL_PROMINENCE / max(prominence_of(plan, candidate), 1e-9)
     return plan.stiffness * float(np.clip(weakness, *presets.STIFFNESS_RANGE))
-
-
-def _bending_weight(grid: Grid, voxel_size: float, volume: float, axes: int) -> float:
-    """The penalty is a mean over the cells that the samples fill, of differences in voxels."""
-    cells = max(volume / np.sort(grid.spacing)[-axes:].prod(), 1)
-    fineness = max(presets.VOXELS_PER_CELL * voxel_size / grid.spacing.min(), 1)
-    return presets.BENDING / (cells * voxel_size**2) * fineness**presets.STIFFENING

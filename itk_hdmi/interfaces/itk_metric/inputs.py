@@ -1,0 +1,193 @@
+"""What one level compares, and how that is read from what ITK has set on a metric."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import itk
+import numpy as np
+
+from ... import presets
+from ...errors import InputError
+from ...features import Feature
+from ...features.given import has_feature_images
+from ...geometry.splines import Field
+from ...geometry.transforms import Affine, Points, Transform, flattened
+from ...geometry.with_itk import from_itk
+from ...grid import Grid
+from ...images.image import Image, grid_of_itk
+from ...images.raster import Raster
+from ...images.standardize import standardize
+from ...io.images import on_grid
+from ...measures import Measure
+from ...measures.regional import regional_part
+from ...objective.objective import Objective
+from ...objective.problem import Problem, require_comparable
+from ...objective.pyramid import Pyramid
+from ...objective.sampling import Pool, contrast
+from ...objective.scale import finest_voxel_size
+from .descent import History
+from .interpolators import read_by
+from .smoothing import smoothing_of
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The settings that ITK's own metrics do not have."""
+
+    features: Feature
+    measure: Measure
+    samples: int | None = None
+    batch_size: int | None = 512
+    is_regional: bool = False
+    scales: int | None = None
+    seed: int = 0
+    fixed_channels: Image | None = None
+    moving_channels: Image | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """Samples lie in the virtual domain, whose spacing is the level's voxel size."""
+
+    pyramids: tuple[Pyramid, ...]
+    virtual: Grid
+    to_fixed: Transform
+    read_as: Sequence[Callable[[Raster], Raster]]
+    """Each image's interpolation."""
+    history: History
+    points: Points | None = None
+    """The user's own samples."""
+    offered: int | None = None
+    """How many samples the registration method's sampling takes."""
+
+    def __post_init__(self) -> None:
+        require_comparable(dict(zip(("fixed", "moving"), self._grids, strict=True)))
+
+    @property
+    def _grids(self) -> list[Grid]:
+        return [pyramid.image.grid for pyramid in self.pyramids]
+
+    @cached_property
+    def shrink_factor(self) -> float:
+        return max(finest_voxel_size([self.virtual]) / finest_voxel_size(self._grids), 1.0)
+
+    @property
+    def is_full_size(self) -> bool:
+        return self.shrink_factor < 1.5
+
+    @cached_property
+    def _volumes(self) -> tuple[float, float]:
+        """Of where samples lie, and of the moving image."""
+        fixed, moving = (pyramid.original.volume for pyramid in self.pyramids)
+        return min(fixed, float(self.virtual.extent[self.virtual.size > 1].prod())), moving
+
+    @property
+    def oversampling(self) -> float:
+        """How many samples to offer for each that should land in the moving image."""
+        return float(np.clip(self._volumes[0] / self._volumes[1], 1, presets.METRIC_OVERSAMPLING))
+
+    def voxel_sizes(self, reach: float) -> list[float]:
+        """The level's own, and then those of the coarser scales up to `reach`.
+
+        Its own is never so coarse that a wrong pose can match better, even if the virtual domain is.
+        """
+        finest, rank = finest_voxel_size(self._grids), self.virtual.rank
+        side = min(self._volumes) ** (1 / rank)
+        own = max(min(self.shrink_factor * finest, side / presets.FEWEST_VOXELS_ACROSS[rank]), finest)
+        coarsest = max(min(side / presets.GUIDING_VOXELS_ACROSS[rank], reach), own)
+        return np.geomspace(own, coarsest, 1 + round(np.log2(coarsest / own))).tolist()
+
+    def problem(self, features: Feature, choices: Choices, voxel_sizes: list[float], blur: float = 0) -> Problem:
+        pyramids = tuple(pyramid.blurred(blur) for pyramid in self.pyramids)
+        return Problem(pyramids, features, choices.measure, voxel_sizes[::-1], True, self.virtual, self.to_fixed)
+
+    def affordable(self, wanted: float) -> int:
+        """How many samples to draw for so many to land. They are never more than the pixels."""
+        if self.points is not None:
+            return len(self.points)
+        return int(min(self.oversampling * max(wanted, presets.FEWEST_METRIC_SAMPLES), self.virtual.size.prod()))
+
+    def pool(self, objective: Objective, count: int, rng: np.random.Generator) -> Pool:
+        if self.points is None:
+            return objective.draw(count, rng)
+        objective.require_room(count)
+        given = rng.permutation(self.points)[: 4 * count]
+        has_structure = contrast(objective.views[0], objective.in_fixed(given)) > 0
+        return objective.pool_at(given[has_structure][: count + count // 4], rng, count)
+
+
+def inputs_of(host: Any, choices: Choices, history: History) -> Inputs:
+    virtual = grid_of_itk(host.GetVirtualImage(), host.GetVirtualRegion())
+    to_fixed = flattened(from_itk(host.GetFixedTransform()))
+    is_syn = host.HasLocalSupport() and not isinstance(to_fixed, Affine)
+    if is_syn:
+        _refuse_one_sided(choices)
+    if isinstance(to_fixed, Field) and not to_fixed.coefficients.any():  # as SyN's is, since it resamples its images
+        to_fixed = Affine(np.eye(virtual.dimension + 1))
+    pyramids = (
+        _pyramid(host.GetFixedImage(), choices.fixed_channels, host.GetFixedImageMask(), "fixed", is_syn),
+        _pyramid(host.GetMovingImage(), choices.moving_channels, host.GetMovingImageMask(), "moving", is_syn),
+    )
+    read_as = [
+        partial(read_by, interpolator=interpolator, image_type=type(host.GetFixedImage()))
+        for interpolator in (host.GetFixedInterpolator(), host.GetMovingInterpolator())
+    ]
+    inputs = Inputs(
+        pyramids, virtual, to_fixed, read_as, History(0) if is_syn else history
+    )  # SyN goes by its own levels
+    if not host.GetUseSampledPointSet():
+        return inputs
+    points = host.GetVirtualSampledPointSet()
+    if host.GetUseVirtualSampledPointSet():  # which is how a registration method hands over its sampling
+        return replace(inputs, offered=points.GetNumberOfPoints())
+    rows = itk.array_from_vector_container(points.GetPoints()).reshape(-1, virtual.dimension)
+    return replace(inputs, points=rows.astype(float))
+
+
+def _pyramid(scalar: Any, channels: Image | None, mask: Any, side: str, is_syn: bool) -> Pyramid:
+    """Of the level's scalar image, or else of the channels, smoothed as that was.
+
+    SyN hands over new images at every step, and has bent any frame out of the shape that it is known by.
+    """
+    given = Image.from_itk(scalar)
+    channels = channels and on_grid(channels, given.grid, f"{side} channels")
+    if channels is not None and not channels.grid.matches(given.grid):
+        raise InputError(f"The {side} channels are not on the {side} image's grid. Give both the same geometry.")
+    inside = None if mask is None else _mask_image(mask, given.grid)
+    if is_syn and inside is None:
+        return Pyramid(given, standardize(given, None, f"{side} image"))
+    pyramid = Pyramid.create(channels or given, inside, side, may_be_blurred=channels is None)
+    return pyramid if channels is None else pyramid.blurred(smoothing_of(given, channels))
+
+
+def _mask_image(mask: Any, grid: Grid) -> Image:
+    """Any spatial object, as an image."""
+    if mask.GetNameOfClass() == "ImageMaskSpatialObject":
+        mask = itk.down_cast(mask)
+        image = Image.from_itk(mask.GetImage())
+        if mask.GetUseMaskValue():
+            image = replace(image, pixels=image.pixels == mask.GetMaskValue())
+        placement = flattened(from_itk(mask.GetObjectToWorldTransform()))
+        assert isinstance(placement, Affine)
+        return replace(image, grid=Grid.from_matrix(image.grid.size, placement.matrix @ image.grid.index_to_physical))
+    drawing = itk.SpatialObjectToImageFilter[itk.SpatialObject[grid.dimension], itk.Image[itk.UC, grid.dimension]].New()
+    drawing.SetInput(mask)
+    drawing.SetSize(grid.size.tolist())
+    drawing.SetSpacing(grid.spacing.tolist())
+    drawing.SetOrigin(grid.origin.tolist())
+    drawing.SetDirection(itk.matrix_from_array(grid.direction))
+    drawing.SetChildrenDepth(0)
+    drawing.SetInsideValue(1)
+    drawing.Update()
+    return Image(itk.array_from_image(drawing.GetOutput())[..., None], grid)
+
+
+def _refuse_one_sided(choices: Choices) -> None:
+    has_regions = regional_part(choices.measure) is not None
+    if choices.fixed_channels or choices.moving_channels or has_regions or has_feature_images(choices.features):
+        raise InputError(
+            "SyN swaps and resamples its two images, and SetFixedChannels, SetMovingChannels, FeatureImages and region "
+            "labels cannot follow. Leave them out, or use a displacement field in ImageRegistrationMethodv4."
+        )

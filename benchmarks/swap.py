@@ -58,8 +58,8 @@ def compare(sources: str, seeds: dict[int, range]) -> None:
             (error, seconds), (their_error, their_seconds) = np.nanmedian(found, axis=0)
             is_worse = error > max(1.1 * their_error, their_error + 0.02)
             is_slow = seconds > (their_seconds if script.dimension == 3 else 2 * their_seconds + 0.2)
-            cells += [f"{error:.3f} ({their_error:.3f})" + " *" * is_worse]
-            cells += [f"{seconds:.2f} ({their_seconds:.2f})" + " *" * is_slow]
+            cells += [f"{error:.3f} ({their_error:.3f})" + " *" * bool(is_worse)]
+            cells += [f"{seconds:.2f} ({their_seconds:.2f})" + " *" * bool(is_slow)]
         hard.append((error, their_error))
         row(name, *cells)
     print("\nThe median error on the hard pairs is {:.2f}, and Mattes' is {:.2f}.".format(*np.median(hard, axis=0)))

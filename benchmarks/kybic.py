@@ -11,8 +11,9 @@ from problems import blur_and_edges, recoloured
 
 import itk_hdmi as hdmi
 from itk_hdmi import estimators
-from itk_hdmi.geometry.from_sitk import from_sitk
-from itk_hdmi.outputs.report import Plane, new_figure, overlay
+from itk_hdmi.outputs.figures import new_figure
+from itk_hdmi.outputs.scene import Scene
+from itk_hdmi.outputs.views import Plane
 
 ANGLES = np.linspace(-10, 10, 41)
 REPEATS = 10
@@ -84,15 +85,8 @@ def neighbourhood() -> None:
 
 def before_and_after() -> None:
     images = phantom.pair(sitk.Euler2DTransform([0, 0], 0.5, [9, -7]), 256, 0.6)
-    fixed, moving = map(hdmi.Image.from_sitk, images)
-    (plane,), warp = Plane.through(fixed.grid), from_sitk(hdmi.register(*images).fixed_to_moving)
-    still, before, after = plane.show(fixed), plane.show(moving), plane.show(moving, warp)
-    pictures = {
-        "Fixed": still,
-        "Moving: another contrast, shaded": before,
-        "Before": overlay(still, before),
-        "After": overlay(still, after),
-    }
+    scene = Scene.of_pair(hdmi.register(*images))
+    pictures = scene.panels(*Plane.through(scene.grid, 360))
     figure = new_figure(9, 2.5)
     for axes, (title, picture) in zip(figure.subplots(1, 4), pictures.items(), strict=True):
         axes.imshow(picture, cmap="gray")

@@ -14,12 +14,17 @@ if TYPE_CHECKING:
     from .interfaces.itk_metric import HDMIImageToImageMetricv4, PythonImageToImageMetricv4  # noqa: F401
     from .interfaces.sitk_method import ImageRegistrationMethod  # noqa: F401
     from .io.formats import read_image
+    from .registration.mapping import Mapping
     from .registration.result import Result
     from .registration.verdict import Verdict
     from .workflows.cohort import register_many
+    from .workflows.evaluation import evaluate
     from .workflows.group import register_group
     from .workflows.judging import judge
+    from .workflows.landmarks import from_landmarks
+    from .workflows.links import chain, load
     from .workflows.pair import register
+    from .workflows.points import carry_points
     from .workflows.starts import find_start
 
 # The names that import itk, which takes seconds, stay out of `import *`.
@@ -28,15 +33,21 @@ __all__ = [
     "Forces",
     "Image",
     "InputError",
+    "Mapping",
     "RegistrationError",
     "Result",
     "Transform",
     "Verdict",
     "__version__",
+    "carry_points",
+    "chain",
     "estimators",
+    "evaluate",
     "features",
     "find_start",
+    "from_landmarks",
     "judge",
+    "load",
     "measures",
     "neighbors",
     "read_image",
@@ -54,13 +65,19 @@ _HOMES = {
     "Image": ".images.image",
     "ImageRegistrationMethod": ".interfaces.sitk_method",
     "InputError": ".errors",
+    "Mapping": ".registration.mapping",
     "PythonImageToImageMetricv4": ".interfaces.itk_metric",
     "RegistrationError": ".errors",
     "Result": ".registration.result",
     "Transform": ".geometry.transforms",
     "Verdict": ".registration.verdict",
+    "carry_points": ".workflows.points",
+    "chain": ".workflows.links",
+    "evaluate": ".workflows.evaluation",
     "find_start": ".workflows.starts",
+    "from_landmarks": ".workflows.landmarks",
     "judge": ".workflows.judging",
+    "load": ".workflows.links",
     "read_image": ".io.formats",
     "register": ".workflows.pair",
     "register_group": ".workflows.group",

@@ -87,6 +87,19 @@ def map_threads(function: Callable[[Item], Outcome], items: Sequence[Item]) -> l
     return outcomes
 
 
+def side_by_side(*jobs: Callable[[], Any]) -> list[Any]:
+    """Their outcomes. Each keeps all the threads, as suits jobs that use them only part of the time."""
+    if thread_count() == 1:
+        return [job() for job in jobs]
+    count = thread_count()
+
+    def with_all_threads(job: Callable[[], Any]) -> Any:
+        with using_threads(count):
+            return job()
+
+    return map_threads(with_all_threads, jobs)
+
+
 def map_ranges(function: Callable[[int, int], Outcome], count: int, size: int) -> list[Outcome]:
     """Call `function(first, stop)` over 0..count in ranges of `size`."""
     return map_threads(lambda first: function(first, min(first + size, count)), range(0, count, size))

@@ -14,6 +14,11 @@ def paths_among(*sources: object) -> tuple[Path, ...]:
     return tuple(Path(part) for part in parts if isinstance(part, str | os.PathLike))
 
 
+def file_of(source: object) -> Path | None:
+    """The one file or folder that an image is, if any."""
+    return Path(source).absolute() if isinstance(source, str | os.PathLike) else None
+
+
 @contextmanager
 def name_for_itk(path: Path) -> Iterator[str]:
     """SimpleITK aborts the process on a name that is not UTF-8, so a link stands in for such a file or its folder."""

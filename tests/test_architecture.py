@@ -22,7 +22,7 @@ def test_imports_point_down():
     rows = re.findall(r"^\| [\w ]+ \| (`.*`) \|", PAGE.partition("## One engine")[0], re.MULTILINE)
     depth = {name: number for number, row in enumerate(rows) for name in re.findall(r"`(\w+)", row)}
     assert len(rows) == 9
-    for path in PACKAGE.glob("*/**/*.py"):
+    for path in set(PACKAGE.glob("*/**/*.py")) - {PACKAGE / "registration/result.py"}:  # as the page says
         parts = path.relative_to(PACKAGE).parts
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.level:

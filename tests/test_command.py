@@ -42,6 +42,7 @@ def test_the_demo(tmp_path):
     assert done.returncode == 0 and float(done.stdout.split("truth: ")[1].split()[0]) < 0.4
     assert sorted(os.listdir(tmp_path / "demo-output")) == [
         "fixed_to_moving.tfm",
+        "report.html",
         "report.png",
         "resampled.mha",
         "summary.json",
@@ -176,7 +177,7 @@ def test_a_dask_cluster(lab):
             lab / "fixed.nii.gz", moving, scheduler=cluster.scheduler_address, output=lab / "out"
         )
     assert error(outcomes[2].fixed_to_moving, rigid(2, 3)) < 0.2 and isinstance(outcomes[1], hdmi.InputError)
-    assert sorted(os.listdir(lab / "out")) == ["m1", "m3"]
+    assert sorted(os.listdir(lab / "out")) == ["index.html", "m1", "m3", "verdicts.csv"]
 
 
 def test_subjects_get_distinct_names():

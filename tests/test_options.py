@@ -9,7 +9,6 @@ import SimpleITK as sitk
 from scenes import shifted_views
 
 import itk_hdmi as hdmi
-from itk_hdmi import features, measures
 from itk_hdmi.interfaces.cli import commands
 from itk_hdmi.interfaces.cli.arguments import build_parser
 
@@ -18,8 +17,8 @@ SHARED = [
     ("--no-search", {"search": False}),
     ("--grid-spacing 12", {"grid_spacing": 12}),
     ("--stiffness 3", {"stiffness": 3}),
-    ("--features haar", {"features": features.Haar()}),
-    ("--measure nmi", {"measure": measures.NormalizedMutualInformation()}),
+    ("--features haar", {"features": "haar"}),
+    ("--measure nmi", {"measure": "nmi"}),
     ("--effort 2", {"effort": 2}),
     ("--levels 4 2", {"levels": [4, 2]}),
     ("--seed 5", {"seed": 5}),
@@ -48,7 +47,7 @@ CASES = {
 CALLED = {"group": "register_group", "batch": "register_many", "profile": "Criterion"}
 TESTED_BY_THEIR_EFFECT = (
     "help output overwrite verbose quiet interpolation fill reference inverse fixed_channel moving_channel motion axis "
-    "range steps repeats initial"
+    "range steps repeats initial landmarks coordinates columns decimal then format to fixed moving labels moving_masks"
 )
 
 

@@ -27,7 +27,8 @@ def stored(tmp_path):
 
 
 def stamps(folder):
-    return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+    """Of the results. A cohort's table and index are renewed by every run."""
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*.*") if path.stem not in ("index", "verdicts")}
 
 
 @pytest.mark.parametrize("name", ["rigid", "bspline"])
@@ -61,6 +62,23 @@ def test_a_stored_transform_gives_its_stored_image(stored, command, transform, i
     found, expected = hdmi.read_image("out.mha"), hdmi.read_image(expected)
     assert found.grid.matches(expected.grid)
     np.testing.assert_array_equal(found.pixels, expected.pixels)
+
+
+@pytest.mark.parametrize(
+    ("folder", "image", "expected"),
+    [
+        ("bspline", "moving.mha", "resampled.mha"),
+        ("group", "other.mha", "other_resampled.mha"),
+        ("microns", "microns_moving.nrrd", "resampled.nrrd"),
+    ],
+)
+def test_a_stored_folder_loads(stored, folder, image, expected):
+    result = hdmi.load(stored / folder)[-1] if folder == "group" else hdmi.load(stored / folder)
+    for moved in (result.resample(), result.resample(stored / image, fill=0)):
+        np.testing.assert_array_equal(
+            hdmi.Image.from_sitk(moved).pixels, hdmi.read_image(stored / folder / expected).pixels
+        )
+    assert result.reliable and result.history and result.uncertainty is None
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from scenes import oblique_grid, shifted_views, texture
 import itk_hdmi as hdmi
 from itk_hdmi.geometry.to_sitk import write_transform
 from itk_hdmi.grid import Grid
-from itk_hdmi.interfaces.cli import commands
+from itk_hdmi.interfaces.cli import carrying
 from itk_hdmi.io.formats import write_image
 from itk_hdmi.io.staging import Destination
 from itk_hdmi.workflows.cohort import short_names
@@ -110,7 +110,7 @@ def test_only_verbose_shows_tracebacks_and_warnings(command, monkeypatch):
         os.write(2, b"a library complains\n")
         raise KeyError("surprise")
 
-    monkeypatch.setattr(commands, "read_image", fail)
+    monkeypatch.setattr(carrying, "read_image", fail)
     arguments = "apply", "a.tfm", "a.mha", "-r", "a.mha", "-o", "b.mha"
     status, printed = command(*arguments)
     assert status == 1 and len(printed.splitlines()) == 1 and "surprise" in printed and "--verbose" in printed

@@ -29,6 +29,10 @@ class Spline(Transform):
     _INVERSE_SAMPLES = 12, 3_300_000  # for each cell and in all, which makes a round trip good to 0.005 voxels
 
     @property
+    def dimension(self) -> int:
+        return self.grid.dimension
+
+    @property
     def is_smooth(self) -> bool:
         return self.order > 1
 

@@ -60,6 +60,10 @@ class Transform(ABC):
         """Of `sum(forces.vectors * map(forces.points))`, with respect to the parameters, in ITK's order."""
 
     @property
+    def dimension(self) -> int:
+        raise InputError(f"A {type(self).__name__} does not say whether it is 2D or 3D. Give it a `dimension`.")
+
+    @property
     def is_smooth(self) -> bool:
         """Whether its value and Jacobian at a stencil's centre can stand for it over the whole stencil."""
         return False
@@ -78,6 +82,10 @@ class Transform(ABC):
     def determinants_on(self, grid: Grid) -> NDArray[np.float32]:
         """At each pixel of a grid."""
         return grid.tabulate(self.determinants, np.float32)[..., 0]
+
+    def displacements_on(self, grid: Grid) -> NDArray[np.float64]:
+        """(..., component), at each pixel of a grid."""
+        return grid.tabulate(lambda points: self.map(points) - points, float, grid.dimension)
 
     def pull_back(self, points: Points, forces: Forces) -> Forces:
         """Forces on where it takes `points`, as forces on those points."""
@@ -118,11 +126,15 @@ class Affine(Transform):
         return True
 
     @property
+    def dimension(self) -> int:
+        return self.matrix.shape[-1] - 1
+
+    @property
     def stack(self) -> Matrix:
         return self.matrix if self.matrix.ndim == 3 else self.matrix[None]
 
     def map(self, points: Points) -> Points:
-        return affine.map_points(self.stack, as_rows(points, self.matrix.shape[-1] - 1))
+        return affine.map_points(self.stack, as_rows(points, self.dimension))
 
     def jacobians(self, points: Points) -> NDArray[np.float64]:
         return np.repeat(self.stack[:, :-1, :-1], len(points) // len(self.stack), axis=0)
@@ -167,6 +179,10 @@ class Chain(Transform):
 
     stages: Sequence[Transform]
     active: Sequence[int] = (0,)
+
+    @property
+    def dimension(self) -> int:
+        return self.stages[0].dimension
 
     @property
     def is_smooth(self) -> bool:

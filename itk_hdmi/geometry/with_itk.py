@@ -91,6 +91,10 @@ class ForeignTransform(Transform):
 
     transform: Any
 
+    @property
+    def dimension(self) -> int:
+        return self.transform.GetInputSpaceDimension()
+
     def map(self, points: Points) -> Points:
         mapped = map(self.transform.TransformPoint, points.tolist())
         axes = range(points.shape[1])

@@ -98,13 +98,13 @@ class Image:
         return not ((self.is_picture or self.kind == "array") and self.grid.is_in_pixels)
 
     def to_sitk(self) -> sitk.Image:
-        pixels = self._storable() if self.channels > 1 else self._storable()[..., 0]
+        pixels = self.storable() if self.channels > 1 else self.storable()[..., 0]
         return self.grid.stamp(sitk.GetImageFromArray(pixels, isVector=self.channels > 1))
 
     def to_nibabel(self) -> Any:
-        return nifti_image(self._storable(), self.grid)
+        return nifti_image(self.storable(), self.grid)
 
-    def _storable(self) -> NDArray:
+    def storable(self) -> NDArray:
         name = self.pixels.dtype.str[1:]
         return self.pixels.astype({"b1": "u1", "f2": "f4"}.get(name, name), copy=False)
 

@@ -9,13 +9,23 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from ..errors import InputError, require_memory
+from ..geometry.splines import Field
+from ..geometry.transforms import Affine, Transform, flattened
 from ..grid import Grid
+from ..parallel import thread_count
 from .image import Image
 from .labels import background_of, looks_like_labels
 from .raster import Raster
 
-INTERPOLATORS = {"linear": sitk.sitkLinear, "nearest": sitk.sitkNearestNeighbor, "cubic": sitk.sitkBSpline}
+INTERPOLATORS = {
+    "linear": sitk.sitkLinear,
+    "nearest": sitk.sitkNearestNeighbor,
+    "cubic": sitk.sitkBSpline,
+    "labels": sitk.sitkLabelLinear,
+}
+_OF_LABELS = ("nearest", "labels")
 _ALIASING_SHRINK = 1.9  # just under 2, so that a halving counts whatever the transform adds to it
+_MOST_TABULATED = 2**24  # pixels, at 48 bytes each
 _BLUR = 0.5  # of an output pixel
 
 
@@ -67,12 +77,12 @@ class Resampling:
         """`image` on `grid`, with its channels and pixel type."""
         dtype = image.pixels.dtype.newbyteorder("=")
         require_memory([*grid.shape, image.channels], dtype)
-        shrink = _shrink(image.grid, grid, grid_to_image) if self.interpolation != "nearest" else np.ones(1)
+        shrink = _shrink(image.grid, grid, grid_to_image) if self.interpolation not in _OF_LABELS else np.ones(1)
         blur = _BLUR * np.sqrt(shrink**2 - 1) * image.grid.spacing
         resampler = _resampler(grid, grid_to_image)
 
         # ITK truncates towards zero when it stores integers, which would darken the image by half a level.
-        needs_rounding = dtype.kind != "f" and self.interpolation != "nearest"
+        needs_rounding = dtype.kind != "f" and self.interpolation not in _OF_LABELS
         if needs_rounding:
             resampler.SetOutputPixelType(sitk.sitkFloat32 if dtype.itemsize <= 2 else sitk.sitkFloat64)
 
@@ -107,6 +117,17 @@ def resample(
 ) -> Image:
     """`Resampling.choose`, and then `apply`."""
     return Resampling.choose(image, grid, grid_to_image, interpolation, fill).apply(image, grid, grid_to_image)
+
+
+def for_resampling(transform: Transform, grid: Grid) -> sitk.Transform:
+    """A deformation goes as its value at each pixel, which our kernels find many times faster than ITK's do."""
+    if (
+        isinstance(linear := flattened(transform), Affine)
+        or grid.size.prod() > _MOST_TABULATED
+        or grid.rank < grid.dimension
+    ):
+        return linear.to_sitk()
+    return Field(transform.displacements_on(grid), grid).to_sitk()
 
 
 def require_resampling(interpolation: str, fill: float | None, dtype: np.dtype | None = None) -> None:
@@ -151,6 +172,8 @@ def _is_halftone(image: Image, shrink: NDArray[np.float64]) -> bool:
 
 def _resampler(grid: Grid, grid_to_image: sitk.Transform | None) -> sitk.ResampleImageFilter:
     resampler = sitk.ResampleImageFilter()
+    resampler.SetNumberOfThreads(thread_count())
+    resampler.SetNumberOfWorkUnits(thread_count())
     resampler.SetSize(grid.size.tolist())
     resampler.SetOutputSpacing(grid.spacing.tolist())
     resampler.SetOutputOrigin(grid.origin.tolist())

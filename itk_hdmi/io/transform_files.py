@@ -14,8 +14,10 @@ from ..geometry.to_sitk import composite
 from ..paths import name_for_itk
 from .formats import read_stored
 
+TRANSFORM, DENSE_TRANSFORM = "fixed_to_moving.tfm", "fixed_to_moving.h5"  # in a result. A field is too large for text
+
 _TEXT = (".tfm", ".txt")
-_IMAGES = (".nii", ".nii.gz", ".nrrd", ".nhdr", ".mha", ".mhd")
+WARP_SUFFIXES = (".nii", ".nii.gz", ".nrrd", ".nhdr", ".mha", ".mhd")
 _BARE_MATRIX = b"MatrixOffsetTransformBase"
 _CLASS_NAME = re.compile(rb"_(?:double|float)_\d_\d")
 
@@ -24,7 +26,7 @@ def read_transform(path: Path) -> sitk.Transform:
     """A file with a list of transforms gives their composite, in which the last acts first."""
     if not path.is_file():
         raise InputError(f"The transform {path} does not exist. Check the path.")
-    if path.name.lower().endswith(_IMAGES):
+    if path.name.lower().endswith(WARP_SUFFIXES):
         return _read_warp_image(path)
     content = path.read_bytes()
     if path.suffix in _TEXT:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import presets
 from ..errors import InputError, require_positive
-from ..features import Feature, Neighborhood, View
+from ..features import Feature, View
 from ..features.given import has_feature_images
 from ..geometry.transforms import Transform
 from ..grid import Grid
@@ -17,21 +17,13 @@ from ..images.image import Image
 from ..images.raster import Raster
 from ..images.units import require_same_unit
 from ..io.images import ImageSource, as_image, as_labels
-from ..measures import Measure, MutualInformation
+from ..measures import Measure
 from ..measures.regional import regional_part
 from ..parallel import map_threads
+from .names import as_features, as_measure
 from .objective import Objective
 from .pyramid import Pyramid
 from .scale import finest_voxel_size, fitted_to_masks, patch_axes, voxel_sizes
-
-DEFAULT_FEATURES, DEFAULT_MEASURE = Neighborhood(), MutualInformation()
-
-
-def require_choices(features: Feature | None, measure: Measure | None) -> None:
-    if not isinstance(features, Feature | None):
-        raise InputError(f"features must be one of hdmi.features, such as Neighborhood(), not {features!r}.")
-    if not isinstance(measure, Measure | None):
-        raise InputError(f"measure must be one of hdmi.measures, such as MutualInformation(), not {measure!r}.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,24 +48,24 @@ class Problem:
         cls,
         images: dict[str, ImageSource],
         masks: Sequence[ImageSource | None],
-        features: Feature | None,
-        measure: Measure | None,
+        features: Feature | str | None,
+        measure: Measure | str | None,
         levels: Sequence[float] | None = None,
     ) -> "Problem":
         """From what a user passes. The images go by what messages call them, and one called "fixed" stays.
 
         `levels` are voxel sizes as multiples of the images' own.
         """
-        require_choices(features, measure)
+        features, measure = as_features(features), as_measure(measure)
         names, has_fixed = list(images), "fixed" in images
-        if measure is not None and regional_part(measure) and not has_fixed:
+        if regional_part(measure) and not has_fixed:
             raise InputError("Regions are drawn in a fixed image, and a group has none. Choose another measure.")
         loaded = map_threads(lambda name: as_image(images[name], f"{name} image"), names)
         require_comparable({name: image.grid for name, image in zip(names, loaded, strict=True)})
         pyramids = tuple(map_threads(lambda task: Pyramid.create(*task), list(zip(loaded, masks, names, strict=True))))
         rasters = [pyramid.original for pyramid in pyramids]
         sizes = voxel_sizes(rasters) if levels is None else _given_sizes(levels, [raster.grid for raster in rasters])
-        return cls(pyramids, features or DEFAULT_FEATURES, measure or DEFAULT_MEASURE, sizes, has_fixed)
+        return cls(pyramids, features, measure, sizes, has_fixed)
 
     @property
     def images(self) -> list[Image]:

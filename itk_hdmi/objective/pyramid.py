@@ -20,7 +20,7 @@ class Pyramid:
     def __init__(
         self, image: Image, raster: Raster, mask: NDArray[np.bool_] | None = None, blur: NDArray | float = 0.0
     ) -> None:
-        self.image, self.original, self._mask, self._blur = image, raster, mask, blur
+        self.image, self.original, self.mask, self._blur = image, raster, mask, blur
         self._levels = {0.0: raster}
 
     @classmethod
@@ -34,11 +34,11 @@ class Pyramid:
 
     def unequalized(self) -> "Pyramid":
         """Equalising spreads a noisy background over most of the range, and so can drown a small object."""
-        return Pyramid(self.image, standardize(self.image, self._mask, "image", equalization=0), self._mask)
+        return Pyramid(self.image, standardize(self.image, self.mask, "image", equalization=0), self.mask)
 
     def blurred(self, sigma: NDArray | float) -> "Pyramid":
         """With a further Gaussian of this physical width at every level. It costs no pass of its own."""
-        return Pyramid(self.image, self.original, self._mask, np.hypot(self._blur, sigma))
+        return Pyramid(self.image, self.original, self.mask, np.hypot(self._blur, sigma))
 
     def at(self, voxel_size: float, ladder: Sequence[float] = ()) -> Raster:
         """It is made from the next finer size in `ladder`, which is far cheaper than from the original."""

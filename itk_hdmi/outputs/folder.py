@@ -1,26 +1,31 @@
 """A result as a folder: the transform, the resampled image, a report and a summary."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ..errors import InputError
 from ..geometry.from_sitk import from_sitk
 from ..grid import Grid
 from ..images.image import Image
-from ..images.resampling import Resampling, require_resampling
+from ..images.resampling import require_resampling
 from ..io.formats import read_image, suffix_for, write_image
 from ..io.staging import SUMMARY, Destination
-from ..io.transform_files import read_transform
+from ..io.transform_files import DENSE_TRANSFORM, TRANSFORM, read_transform
+from ..parallel import side_by_side
 from ..registration.ascent import Stage
+from ..registration.mapping import OTHER, Space
 from ..registration.result import Result
 from ..registration.verdict import Verdict
-from .report import draw_group_report, draw_report
+from .page import page_of
+from .report import picture_of
+from .scene import Scene
 from .summary import read_summary, write_summary
 
-TRANSFORM, DENSE_TRANSFORM = "fixed_to_moving.tfm", "fixed_to_moving.h5"  # a field is too large for text
-REPORT, AGREEMENT = "report.png", "agreement.mha"
-NAMES = (TRANSFORM, REPORT, SUMMARY)
+REPORT, PAGE, AGREEMENT = "report.png", "report.html", "agreement.mha"
+NAMES = (TRANSFORM, REPORT, PAGE, SUMMARY)
 
 
 @dataclass(frozen=True)
@@ -36,15 +41,31 @@ class ImageOutput:
 
 
 def save_result(
-    result: Result, fixed: Image, output: ImageOutput, destination: Destination, about: dict[str, Any]
+    result: Result, output: ImageOutput, destination: Destination, about: dict[str, Any], labels: Image | None = None
 ) -> None:
-    """`about` goes into the summary."""
+    """`about` goes into the summary. `labels` of the moving image are carried along."""
     with destination.staged(_earlier_files(destination)) as folder:
-        record = _write_member(result, output, folder, "")
-        draw_report(fixed, result, folder / REPORT)
-        files = [*record.pop("files"), *_write_agreement(result, folder), REPORT]
+        record, reports = side_by_side(
+            partial(_write_member, result, output, folder, ""),
+            partial(_write_reports, partial(Scene.of_pair, result), folder),
+        )
+        files = [*record.pop("files"), *_write_agreement(result, folder), *reports]
+        if labels is not None:
+            files.append(_write_carried(result, labels, ImageOutput(output.like, "nearest", 0), folder, "labels")[0])
+        sources = {side: space.file.absolute() for side, space in result.spaces.items() if space.file is not None}
         history = list(map(asdict, result.history))
-        write_summary(about | {"settings": result.settings, **record, "history": history}, files, folder)
+        write_summary(
+            about | {"sources": sources, "settings": result.settings, **record, "history": history}, files, folder
+        )
+
+
+def save_alone(result: Result, folder: Path, overwrite: bool) -> None:
+    """With what the result itself knows of its inputs."""
+    inputs = {side: space.file for side, space in result.spaces.items() if space.file is not None}
+    destination = Destination(folder, tuple(inputs.values()), overwrite)
+    destination.require_free(NAMES)
+    about = {"inputs": {side: [file] for side, file in inputs.items()}}
+    save_result(result, ImageOutput(inputs.get("fixed", Path()).name), destination, about)
 
 
 def save_group(
@@ -55,7 +76,7 @@ def save_group(
             {"name": name, **_write_member(result, output, folder, f"{name}_")}
             for name, result in zip(names, results, strict=True)
         ]
-        draw_group_report(results, folder / REPORT)
+        reports = _write_reports(partial(Scene.of_group, results, names), folder)
         summary = about | {
             "settings": results[0].settings,
             "reliable": all(result.reliable for result in results),
@@ -63,26 +84,52 @@ def save_group(
             "history": list(map(asdict, results[0].history)),
         }
         files = [name for member in members for name in member["files"]]
-        write_summary(summary, [*files, *_write_agreement(results[0], folder), REPORT], folder)
+        write_summary(summary, [*files, *_write_agreement(results[0], folder), *reports], folder)
 
 
-def transform_name(summary: dict[str, Any]) -> str:
-    """Of the file in a pair's folder."""
-    return DENSE_TRANSFORM if DENSE_TRANSFORM in summary.get("files", []) else TRANSFORM
+def load_results(folder: Path, summary: dict[str, Any], only: str | None = None) -> dict[str, Result]:
+    """A pair's result or a group's, by the names of their transforms' files, or `only` that of one such file."""
+    try:
+        records = {record["files"][0]: record for record in summary.get("members", [summary] * bool(summary))}
+        return {name: _loaded(folder, summary, own) for name, own in records.items() if only in (None, name)}
+    except (LookupError, TypeError) as error:
+        raise InputError(f"{folder / SUMMARY} is damaged: it lacks {error}. Pass a whole result.") from error
 
 
-def load_result(folder: Path, summary: dict[str, Any], fixed: Grid, moving: Image | Path, is_itk: bool) -> Result:
-    history = tuple(Stage(**stage) for stage in summary["history"])
-    transform = from_sitk(read_transform(folder / transform_name(summary)))
-    verdict, uncertainty = Verdict.from_record(summary["verdict"]), summary.get("uncertainty")
-    agreement = read_image(folder / AGREEMENT) if AGREEMENT in summary["files"] else None
-    return Result(transform, fixed, moving, history, verdict, summary["settings"], is_itk, uncertainty, agreement)
+def _loaded(folder: Path, summary: dict[str, Any], record: dict[str, Any]) -> Result:
+    transform, resampled = (folder / Path(name).name for name in record["files"][:2])
+    files = {side: Path(name) for side, name in record.get("sources", {}).items()}
+    is_old = summary["format_version"] == 1
+    return Result(
+        from_sitk(read_transform(transform)),
+        {
+            side: Space(Grid.from_record(record["grids"][side]), files.get(side), files.get(side), None, is_old)
+            for side in OTHER
+        },
+        tuple(Stage(**stage) for stage in summary["history"]),
+        Verdict.from_record(record["verdict"]),
+        summary["settings"],
+        record.get("uncertainty"),
+        read_image(folder / AGREEMENT) if AGREEMENT in summary["files"] else None,
+        {
+            name: path.absolute()
+            for name, path in (("resampled", resampled), ("report", folder / REPORT))
+            if path.exists()
+        },
+    )
 
 
 def _earlier_files(destination: Destination) -> list[str]:
     """Those of the result to be replaced, the summary first, so that no mixture of two results passes for one."""
     listed = read_summary(destination.folder).get("files", []) if destination.overwrite else []
     return [SUMMARY, *(Path(name).name for name in listed)] if listed else []
+
+
+def _write_reports(new_scene: Callable[[], Scene], folder: Path) -> list[str]:
+    picture = picture_of(scene := new_scene())
+    (folder / REPORT).write_bytes(picture)
+    (folder / PAGE).write_text(page_of(scene, picture), "utf-8")
+    return [REPORT, PAGE]
 
 
 def _write_agreement(result: Result, folder: Path) -> list[str]:
@@ -93,23 +140,30 @@ def _write_agreement(result: Result, folder: Path) -> list[str]:
     return [AGREEMENT]
 
 
+def _write_carried(result: Result, image: Image, output: ImageOutput, folder: Path, stem: str) -> tuple[str, dict]:
+    """Gives the file's name, and the record of its resampling."""
+    moved, resampling = result.carry(image, output.interpolation, output.fill)
+    assert isinstance(moved, Image)
+    write_image(moved, folder / (name := stem + suffix_for(moved, output.like)))
+    return name, resampling.record()
+
+
 def _write_member(result: Result, output: ImageOutput, folder: Path, prefix: str) -> dict[str, Any]:
     """Gives what the summary says of it."""
-    moving, grid, transform = result.moving, result.fixed_grid, result.sitk_transform
-    resampling = Resampling.choose(moving, grid, transform, output.interpolation, output.fill)
-    moved = resampling.apply(moving, grid, transform)
-    name = DENSE_TRANSFORM if result.settings["transform"] == "dense" else TRANSFORM
-    names = [prefix + name, f"{prefix}resampled{suffix_for(moved, output.like)}"]
-    result.transform.save(folder / names[0])
-    write_image(moved, folder / names[1])
+    name, moving = prefix + (DENSE_TRANSFORM if result.settings["transform"] == "dense" else TRANSFORM), result.moving
+    result.transform.save(folder / name)
+    resampled, resampling = _write_carried(result, moving, output, folder, f"{prefix}resampled")
     return {
-        "files": names,
+        "files": [name, resampled],
         "reliable": result.reliable,
         "verdict": asdict(result.verdict) | {"text": str(result.verdict)},
         "uncertainty": result.uncertainty,
         "movement": result.movement,
         **({} if result.agreement is None else {"least_jacobian": result.least_jacobian}),
         "stop_reason": result.stop_reason,
-        "resampling": resampling.record(),
-        "grids": {"fixed": grid.record(), "moving": moving.grid.record()},
+        "resampling": resampling,
+        "grids": {
+            "fixed": result.fixed_grid.record(),
+            "moving": (result.spaces["moving"].grid or moving.grid).record(),
+        },
     }

@@ -12,17 +12,20 @@ import numpy as np
 from ..errors import InputError, RegistrationError, require_count
 from ..images.image import Image, is_itk_object
 from ..images.resampling import require_resampling
-from ..io.images import ImageSource, as_image, as_mask
+from ..io.images import ImageSource, as_image, as_mask, on_grid
 from ..io.staging import Destination
 from ..io.transforms import as_sitk_transform
-from ..outputs.folder import NAMES, ImageOutput, load_result, save_result, transform_name
+from ..objective.names import as_features, as_measure
+from ..outputs.folder import NAMES, ImageOutput, load_results, save_result
+from ..outputs.index import require_room_for_index, write_index
 from ..outputs.summary import read_summary, recorded_grids
 from ..parallel import thread_count
-from ..paths import paths_among
+from ..paths import file_of, paths_among
+from ..registration.mapping import Space
 from ..registration.progress import Listener, reporting
 from ..registration.result import Result
 from .fingerprint import counted_options, fingerprint
-from .pair import register
+from .pair import as_initial, register
 from .settings import require_settings
 from .workers import on_cluster, on_processes
 
@@ -34,6 +37,8 @@ def register_many(
     moving: Sequence[ImageSource],
     transform: str = "rigid",
     *,
+    moving_masks: Sequence[ImageSource | None] | None = None,
+    labels: Sequence[ImageSource | None] | None = None,
     output: str | os.PathLike | None = None,
     overwrite: bool = False,
     interpolation: str = "auto",
@@ -45,33 +50,42 @@ def register_many(
 ) -> list[Outcome]:
     """`register(fixed, image, transform, **options)` for each of `moving`. A failure gives its error in its place.
 
-    With `output`, each result is saved in a folder of its own, and a rerun loads those that are there for the same
-    images and settings. Others are replaced only with `overwrite`. `interpolation` and `fill` are those of
-    `Result.resample`, for the saved images. The work goes to `workers` local processes, or to the Dask cluster at the
-    address `scheduler`, whose workers must see the same files.
+    `moving_masks` and `labels` have one for each moving image, or None. The labels are carried along, and saved.
+
+    With `output`, each result is saved in a folder of its own, beside a table of all verdicts and an index page. A
+    rerun loads those that are there for the same images and settings. Others are replaced only with `overwrite`.
+    `interpolation` and `fill` are those of `Result.resample`, for the saved images. The work goes to `workers` local
+    processes, or to the Dask cluster at the address `scheduler`, whose workers must see the same files.
     """
     if not isinstance(moving, list | tuple):
         raise InputError(f"moving must be a list of images, not a {type(moving).__name__}.")
     if scheduler is not None and workers is not None:
         raise InputError("A Dask cluster has its own workers. Pass either workers or scheduler.")
     workers = max(1, min(thread_count() if workers is None else require_count("workers", workers), len(moving)))
-    inputs = paths_among(fixed, *moving, *options.values())
+    if labels is not None and output is None:
+        raise InputError("Labels are carried along to be saved. Pass an output, or call each result's resample.")
+    if moving_masks is not None and options.get("moving_mask") is not None:
+        raise InputError("Pass either one moving_mask for all, or moving_masks with one for each.")
+    masks, labels = _one_each(moving_masks, moving, "moving_masks"), _one_each(labels, moving, "labels")
+    inputs = paths_among(fixed, *moving, *masks, *labels, *options.values())
     saved = ImageOutput("".join(map(str, paths_among(fixed)[:1])), interpolation, fill)
     threads = 1 if scheduler else max(1, thread_count() // workers)
     study = _Study.create(fixed, saved, options | {"transform": transform}, threads)
     destinations: list[Destination | None] = [None] * len(moving)
     if output is not None:
-        Destination(Path(output)).require_free([])
         inputs = tuple(path.absolute() for path in inputs)
+        require_room_for_index(Destination(Path(output), inputs, overwrite))
         destinations = [Destination(Path(output).absolute() / name, inputs, overwrite) for name in short_names(moving)]
 
-    subjects = [(_portable(image), destination) for image, destination in zip(moving, destinations, strict=True)]
+    subjects = list(zip(*(map(_portable, own) for own in (moving, masks, labels)), destinations, strict=True))
     outcomes: dict[int, Outcome] = {}
     with reporting(progress) as report:
 
         def collect(number: int, outcome: Any) -> None:
             if not isinstance(outcome, Outcome):
                 outcome = RegistrationError(f"Its worker failed, perhaps for lack of memory: {outcome!r}")
+            if isinstance(outcome, Result):
+                outcome.spaces["fixed"] = study.fixed
             outcomes[number] = outcome
             report(len(outcomes) / len(subjects), f"{len(outcomes)} of {len(subjects)}")
 
@@ -83,7 +97,19 @@ def register_many(
         finally:
             for destination in filter(None, destinations):
                 destination.sweep()
-    return [outcomes[number] for number in range(len(subjects))]
+    found = [outcomes[number] for number in range(len(subjects))]
+    if output is not None:
+        failures = {
+            name: str(own) for name, own in zip(short_names(moving), found, strict=True) if not isinstance(own, Result)
+        }
+        write_index(Destination(Path(output), inputs, overwrite), failures)
+    return found
+
+
+def _one_each(given: Sequence[ImageSource | None] | None, moving: Sequence[ImageSource], name: str) -> list:
+    if given is not None and (not isinstance(given, list | tuple) or len(given) != len(moving)):
+        raise InputError(f"{name} must list one for each of the {len(moving)} moving images, in their order.")
+    return [None] * len(moving) if given is None else list(given)
 
 
 def short_names(images: Sequence[ImageSource]) -> list[str]:
@@ -122,7 +148,7 @@ def _portable(source: ImageSource) -> ImageSource:
 class _Study:
     """What all subjects share."""
 
-    fixed: Image
+    fixed: Space
     output: ImageOutput
     options: dict[str, Any]
     """For `register`."""
@@ -139,38 +165,54 @@ class _Study:
         require_settings(*(options[name] for name in ("transform", "grid_spacing", "stiffness", "effort")))
         require_resampling(output.interpolation, output.fill)
         image = as_image(fixed, "fixed image")
+        for name, resolve in (("features", as_features), ("measure", as_measure)):
+            options[name] = None if options[name] is None else resolve(options[name])
         options["fixed_mask"] = as_mask(options["fixed_mask"], image.grid, "fixed mask")
         if options["moving_mask"] is not None and not isinstance(options["moving_mask"], np.ndarray):
             options["moving_mask"] = as_image(options["moving_mask"], "moving mask")
+        space = Space(image.grid, image, file_of(fixed), options["fixed_mask"])
         if options["initial"] is not None:
-            options["initial"] = as_sitk_transform(options["initial"], image.grid.dimension)
+            start = as_initial(options["initial"], options["transform"], {"fixed": space, "moving": Space()})
+            options["initial"] = as_sitk_transform(start, image.grid.dimension)
         counted = counted_options(
             options | asdict(output) | {"threads": None}, defaults | asdict(ImageOutput(output.like))
         )
-        return cls(image, output, options | {"threads": options["threads"] or threads}, counted)
+        return cls(space, output, options | {"threads": options["threads"] or threads}, counted)
 
-    def register(self, source: ImageSource, destination: Destination | None) -> Outcome:
+    def register(
+        self, source: ImageSource, mask: ImageSource, labels: ImageSource, destination: Destination | None
+    ) -> Outcome:
+        """The result holds no image that the caller has, or can read, so that a whole cohort's fit in memory."""
         try:
             moving = as_image(source, "moving image")
-            kept = source if isinstance(source, Path) else moving
-            if destination is None:
-                return replace(register(self.fixed, moving, **self.options), moving_source=kept)
-
-            summary = read_summary(destination.folder)
-            if summary and summary.get("fingerprint") == self._fingerprint(moving, summary):
-                if all((destination.folder / name).exists() for name in summary["files"]):
-                    is_itk = "itk" in (self.fixed.kind, moving.kind)
-                    return load_result(destination.folder, summary, self.fixed.grid, kept, is_itk)
-                destination = replace(destination, overwrite=True)
-            destination.require_free(NAMES)
-            self.output.require_fits(moving)
-            result = register(self.fixed, moving, **self.options)
-            inputs = {"fixed": self.output.like, "moving": paths_among(source)}
-            about = {"inputs": inputs, "fingerprint": self._fingerprint(moving, {})}
-            save_result(result, self.fixed, self.output, destination, about)
-            return replace(result, moving_source=kept)
+            result = self._register(moving, file_of(source), mask, labels, destination)
         except (InputError, RegistrationError) as error:
             return error
+        kept = Space(moving.grid, source if isinstance(source, Path) else moving, file_of(source))
+        return replace(result, spaces={"fixed": Space(), "moving": kept})
 
-    def _fingerprint(self, moving: Image, summary: dict[str, Any]) -> str:
-        return fingerprint(self.fixed, moving, self.counted, recorded_grids(summary, transform_name(summary)))
+    def _register(
+        self, moving: Image, file: Path | None, mask: Any, labels: Any, destination: Destination | None
+    ) -> Result:
+        fixed = self.fixed.image
+        assert isinstance(fixed, Image)
+        own: dict[str, Any] = {} if mask is None else {"moving_mask": on_grid(mask, moving.grid, "moving mask")}
+        if destination is None:
+            return register(fixed, moving, **self.options | own)
+
+        labels = None if labels is None else on_grid(labels, moving.grid, "labels")
+        counted = self.counted | own | ({} if labels is None else {"labels": labels})
+        summary = read_summary(destination.folder)
+        if summary and summary.get("fingerprint") == fingerprint(fixed, moving, counted, recorded_grids(summary)):
+            if all((destination.folder / name).exists() for name in summary["files"]):
+                (stored,) = load_results(destination.folder, summary).values()
+                return replace(stored, is_itk="itk" in (fixed.kind, moving.kind), stored={})
+            destination = replace(destination, overwrite=True)
+        destination.require_free(NAMES)
+        self.output.require_fits(moving)
+        result = register(fixed, moving, **self.options | own)
+        result = replace(result, spaces={"fixed": self.fixed, "moving": replace(result.spaces["moving"], file=file)})
+        inputs = {"fixed": self.output.like, "moving": paths_among(file)}
+        about = {"inputs": inputs, "fingerprint": fingerprint(fixed, moving, counted, {})}
+        save_result(result, self.output, destination, about, labels)
+        return result

@@ -14,6 +14,7 @@ from ..io.images import ImageSource, as_frames
 from ..measures import Measure
 from ..objective.problem import Problem
 from ..parallel import using_threads
+from ..registration.mapping import Space
 from ..registration.meshes import plan_meshes
 from ..registration.plan import Candidate, Plan, run
 from ..registration.progress import Listener, reporting
@@ -28,8 +29,8 @@ def register_group(
     transform: str = "rigid",
     *,
     masks: Sequence[ImageSource | None] | ImageSource | None = None,
-    features: Feature | None = None,
-    measure: Measure | None = None,
+    features: Feature | str | None = None,
+    measure: Measure | str | None = None,
     search: bool = True,
     grid_spacing: ArrayLike | None = None,
     stiffness: float = 1.0,
@@ -74,7 +75,10 @@ def register_group(
     settings = describe(transform, plan, found, seed) | {"group_size": len(frames)}
     return [
         Result(
-            own, found.grid, frame, found.history, verdict, settings, frame.kind == "itk", uncertainty, found.agreement
+            own,
+            {"fixed": Space(found.grid), "moving": Space(frame.grid, frame)},
+            *(found.history, verdict, settings, uncertainty, found.agreement),
+            is_itk=frame.kind == "itk",
         )
         for own, frame, verdict, uncertainty in zip(
             found.transforms(plan), frames, found.verdicts, found.uncertainties, strict=True

@@ -15,14 +15,18 @@ from ..grid import Grid
 from ..io.images import ImageSource
 from ..io.transforms import as_sitk_transform
 from ..measures import Measure
-from ..objective.problem import DEFAULT_MEASURE, Problem
+from ..objective.names import DEFAULT_MEASURE
+from ..objective.problem import Problem
 from ..parallel import using_threads
+from ..paths import file_of
+from ..registration.mapping import OTHER, Side, Space
 from ..registration.meshes import plan_meshes
 from ..registration.motions import Held
 from ..registration.plan import Candidate, Plan, run
 from ..registration.progress import Listener, reporting
 from ..registration.result import Result
 from ..registration.steps import FOR_A_PAIR
+from .landmarks import as_start, landmark_pairs
 from .settings import describe, linear_kind, require_settings
 
 _MOST_ZOOM = 10_000
@@ -36,8 +40,8 @@ def register(
     fixed_mask: ImageSource | None = None,
     moving_mask: ImageSource | None = None,
     initial: Any = None,
-    features: Feature | None = None,
-    measure: Measure | None = None,
+    features: Feature | str | None = None,
+    measure: Measure | str | None = None,
     search: bool | None = None,
     any_rotation: bool = False,
     allow_mirror: bool = False,
@@ -56,7 +60,10 @@ def register(
     "rigid", "similarity", "affine", "bspline" or "dense". Masks mark, with non-zero values, the pixels that may be
     read. Without one, padding and whatever else frames an image is left out.
 
-    `initial` is a transform or its file, from which to start; the result includes it. `search` looks for the start
+    `features` and `measure` are objects of `hdmi.features` and `hdmi.measures`, or their names on the command line.
+
+    `initial` is where to start: a transform or its file, a result or its folder, a homogeneous matrix, or the pair
+    (fixed points, moving points). The result includes it. `search` looks for the start
     among all shifts and turns, and is on unless `initial` is given. Of poses that match equally well it takes the one
     nearest the headers' or the initial one. With `any_rotation` it searches closely from the outset, and not only
     when the first result is in doubt. A mirror image is returned only with `allow_mirror`.
@@ -84,7 +91,13 @@ def register(
             {"fixed": fixed, "moving": moving}, [fixed_mask, moving_mask], features, measure, levels
         )
         grid, identity = problem.images[0].grid, np.eye(problem.dimension + 1)
-        start = None if initial is None else _as_start(initial, grid, search)
+        spaces: dict[Side, Space] = {
+            side: Space(own.image.grid, own.image, file_of(source), None if mask is None else own.mask)
+            for side, own, source, mask in zip(
+                OTHER, problem.pyramids, (fixed, moving), (fixed_mask, moving_mask), strict=True
+            )
+        }
+        start = None if initial is None else _as_start(as_initial(initial, transform, spaces), grid, search)
         matrix = start.matrix if isinstance(start, Affine) else None
         if hold:
             Held.require(hold, transform, grid.size)
@@ -112,9 +125,14 @@ def register(
     settings |= {"any_rotation": any_rotation, "allow_mirror": allow_mirror, "hold": sorted(hold or ())}
     is_itk = any(image.kind == "itk" for image in problem.images)
     (whole,), (verdict,), (uncertainty,) = found.transforms(plan), found.verdicts, found.uncertainties
-    return Result(
-        whole, grid, problem.images[1], found.history, verdict, settings, is_itk, uncertainty, found.agreement
-    )
+    return Result(whole, spaces, found.history, verdict, settings, uncertainty, found.agreement, is_itk=is_itk)
+
+
+def as_initial(initial: Any, transform: str, spaces: dict[Side, Space]) -> Any:
+    """A pair of sets of landmarks becomes their fit. A matrix has three rows or more, and stays as it is."""
+    if isinstance(initial, tuple | list) and len(initial) == 2:
+        return as_start(*landmark_pairs(initial[0], initial[1], spaces, None), transform, spaces)
+    return initial
 
 
 def _as_start(initial: Any, grid: Grid, search: bool) -> Transform:

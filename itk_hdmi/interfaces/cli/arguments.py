@@ -3,13 +3,17 @@
 from argparse import ArgumentParser, BooleanOptionalAction
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from ...images.resampling import INTERPOLATORS
+from ...io.exports import EXPORTS
+from ...io.points import COORDINATES
+from ...objective.names import FEATURES, MEASURES
 from ...registration.motions import HOLDABLE
 from ...version import __version__
+from ...workflows.links import FORMATS
 from ...workflows.settings import TRANSFORMS
-from . import commands
-from .choices import FEATURES, MEASURES
+from . import carrying, commands
 
 
 def build_parser() -> ArgumentParser:
@@ -31,20 +35,14 @@ def build_parser() -> ArgumentParser:
     _add_pair(register)
     _add_output(register, "DIR")
     _add_registration(register)
-    _add_start(register)
+    _add_landmarks(register, _add_start(register), "to start from")
 
     demo = command(commands.demo)
     _add_output(demo, "DIR", default=Path("demo-output"))
     _add_running(demo)
-    demo.set_defaults(interpolation="auto", fill=None)
+    demo.set_defaults(interpolation="auto", fill=None, landmarks=None)
 
-    apply = command(commands.apply)
-    apply.add_argument("transform", type=Path, help="a transform file, a warp image, or the folder of a result")
-    apply.add_argument("image", type=Path, help="an image of the moving space; with --inverse, of the fixed space")
-    apply.add_argument("-r", "--reference", type=Path, help="gives the output's grid (default: as the result records)")
-    _add_output(apply, "FILE")
-    apply.add_argument("--inverse", action="store_true", help="carry from the fixed space to the moving one")
-    _add_resampling(apply)
+    _add_carrying(command)
 
     group = command(commands.group)
     group.add_argument("images", type=Path, nargs="+", help="two or more images, or one series whose last axis is time")
@@ -57,6 +55,8 @@ def build_parser() -> ArgumentParser:
     batch.add_argument("moving", type=Path, nargs="+")
     _add_output(batch, "DIR")
     batch.add_argument("--fixed-mask", type=Path, metavar="MASK", help="non-zero where the fixed image may be read")
+    batch.add_argument("--moving-masks", type=Path, nargs="+", metavar="MASK", help="one for each moving image")
+    batch.add_argument("--labels", type=Path, nargs="+", metavar="IMAGE", help="one for each, to be carried along")
     batch.add_argument("--workers", type=int, help="local processes (default: one for each core)")
     batch.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     _add_registration(batch)
@@ -73,6 +73,38 @@ def build_parser() -> ArgumentParser:
     profile.add_argument("--initial", type=Path, metavar="FILE", help="the transform to move around")
     _add_criterion(profile)
     return parser
+
+
+def _add_carrying(command: Callable[[Callable[..., int]], ArgumentParser]) -> None:
+    apply = command(carrying.apply)
+    _add_links(apply, with_images=False)
+    apply.add_argument("images", type=Path, nargs="+", help="of the moving space; with --inverse, of the fixed space")
+    apply.add_argument("-r", "--reference", type=Path, help="gives the output's grid (default: as the result records)")
+    _add_output(apply, "FILE_OR_DIR")
+    apply.add_argument("--inverse", action="store_true", help="carry from the fixed space to the moving one")
+    apply.add_argument("--threads", type=int, help="(default: every core)")
+    _add_resampling(apply)
+
+    points = command(carrying.points)
+    _add_links(points)
+    points.add_argument("points", type=Path, help="a table, Slicer's .mrk.json or .fcsv, or GeoJSON")
+    points.add_argument("--to", choices=["fixed", "moving"], required=True, help="the image to carry them to")
+    _add_output(points, "FILE")
+    _add_coordinates(points)
+    points.add_argument("--columns", nargs="+", metavar="COLUMN", help="of x, y and z, by name or by number from 1")
+    points.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="if the numbers leave it open: . or ,")
+
+    export = command(carrying.export)
+    _add_links(export)
+    export.add_argument("--to", choices=EXPORTS, required=True)
+    _add_output(export, "FILE")
+
+    evaluate = command(carrying.evaluate)
+    _add_links(evaluate)
+    _add_landmarks(evaluate, evaluate, "for their error")
+    evaluate.add_argument("--labels", type=Path, nargs=2, metavar=("FIXED", "MOVING"), help="for their Dice")
+    evaluate.add_argument("-o", "--output", type=Path, metavar="FILE", help="all figures, as JSON")
+    evaluate.add_argument("--overwrite", action="store_true", help="replace an earlier file")
 
 
 def _add_pair(parser: ArgumentParser) -> None:
@@ -118,18 +150,43 @@ def _add_resampling(parser: ArgumentParser) -> None:
         "--interpolation",
         choices=["auto", *INTERPOLATORS],
         default="auto",
-        help="of the output image; auto (the default) is nearest for label images and linear for the rest",
+        help="of the output image; auto (the default) is nearest for label images and linear for the rest; "
+        "labels gives them smooth outlines",
     )
     parser.add_argument("--fill", type=float, help="the output's value outside the image (default: its background)")
 
 
-def _add_start(parser: ArgumentParser) -> None:
-    parser.add_argument("--initial", type=Path, metavar="FILE", help="a transform to start from, without a search")
+def _add_start(parser: ArgumentParser) -> Any:
+    """Gives the group of options of which only one can give the start."""
+    starts = parser.add_mutually_exclusive_group()
+    starts.add_argument("--initial", type=Path, metavar="FILE", help="a transform or result to start from, unsearched")
     parser.add_argument("--any-rotation", action="store_true", help="search all turns more closely, which takes longer")
     parser.add_argument("--allow-mirror", action="store_true", help="return a mirror image if that matches best")
     parser.add_argument(
         "--hold", nargs="+", choices=HOLDABLE, help="shifts and turns that stay as they are at the start"
     )
+    return starts
+
+
+def _add_landmarks(parser: ArgumentParser, group: Any, purpose: str) -> None:
+    text = f"the fixed points and the moving ones, or one table with both, {purpose}"
+    group.add_argument("--landmarks", type=Path, nargs="+", metavar="FILE", help=text)
+    _add_coordinates(parser)
+
+
+def _add_coordinates(parser: ArgumentParser) -> None:
+    text = "of points whose file does not say (default: lps, but pixel for GeoJSON)"
+    parser.add_argument("--coordinates", choices=COORDINATES, help=text)
+
+
+def _add_links(parser: ArgumentParser, with_images: bool = True) -> None:
+    text = "a result's folder, a transform's file or a warp image; inverse:PATH turns it round"
+    parser.add_argument("transform", type=Path, help=text)
+    text = "a further link, whose fixed image is the moving image of the one before"
+    parser.add_argument("--then", type=Path, action="append", default=[], metavar="TRANSFORM", help=text)
+    parser.add_argument("--from", dest="format", choices=FORMATS, help="the format of a file of bare numbers")
+    for side in ("fixed", "moving") if with_images else ():
+        parser.add_argument(f"--{side}", type=Path, metavar="IMAGE", help="if no summary has its grid, or a finer copy")
 
 
 def _add_criterion(parser: ArgumentParser) -> None:

@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 from typing import Any
 
+from ...outputs.scene import movement_of
 from ...registration.result import Result
 from ...registration.verdict import Doubt
 
@@ -25,21 +26,15 @@ def report(outcomes: list[Any], names: list[str], records: list[dict[str, Any]],
         line = f"failed: {outcome}" if statuses[-1] == FAILED else outcome.verdict
         say(f"{name}: {line}", is_trouble=statuses[-1] != DONE)
         if isinstance(outcome, Result):
-            say(f"{name}: {_movement(outcome)}")
+            say(f"{name}: {movement_of(outcome)}")
         if "least_jacobian" in record:
             say(f"{name}: the least Jacobian determinant is {record['least_jacobian']:.2g}")
         if "resampling" in record:
             say(f"{name}: {record['resampling']['text']}")
     if UNRELIABLE in statuses:
         doubts = {outcome.verdict.doubt for outcome in outcomes if isinstance(outcome, Result)}
-        say(f"The outputs are kept. Look at report.png{_advice(vars(arguments), doubts)}.", is_trouble=True)
+        say(f"The outputs are kept. Look at report.html{_advice(vars(arguments), doubts)}.", is_trouble=True)
     return FAILED if FAILED in statuses else max(statuses)
-
-
-def _movement(result: Result) -> str:
-    unit = "pixels" if result.fixed_grid.is_in_pixels and result.fixed_grid.dimension == 2 else "mm"
-    moved = f"the image moved by {result.movement:.3g} {unit}"
-    return moved if result.uncertainty is None else f"{moved}, with an uncertainty of {result.uncertainty:.2g} {unit}"
 
 
 def _advice(given: dict[str, Any], doubts: set[Doubt | None]) -> str:

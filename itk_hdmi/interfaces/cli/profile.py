@@ -13,7 +13,7 @@ from ...geometry.to_sitk import composite
 from ...grid import Grid
 from ...io.transforms import as_sitk_transform
 from ...objective.objective import no_overlap
-from ...outputs.report import new_figure
+from ...outputs.figures import new_figure
 from ...registration.progress import Progress
 from ..criterion import Criterion
 

@@ -8,7 +8,7 @@ from ... import presets
 from ...features import Intensity
 from ...geometry.splines import Field
 from ...geometry.transforms import Chain, Forces, Transform
-from ...objective.problem import DEFAULT_FEATURES
+from ...objective.names import DEFAULT_FEATURES
 from ...objective.sampling import share_with_structure
 from ...registration.composing import Composer
 from ...registration.fields import SmoothField, field_grid

@@ -13,8 +13,8 @@ from ...geometry.with_itk import from_itk
 from ...images.image import Image
 from ...io.images import ImageSource, as_image
 from ...measures import Measure
+from ...objective.names import DEFAULT_FEATURES, DEFAULT_MEASURE, as_features, as_measure
 from ...objective.objective import MOST_SAMPLES, no_overlap
-from ...objective.problem import DEFAULT_FEATURES, DEFAULT_MEASURE, require_choices
 from ...parallel import thread_count, using_threads
 from .descent import Descent
 from .field_level import FieldLevel
@@ -53,16 +53,14 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
         """This object, as ITK's class, whose methods it gets only once it has its image types."""
         return self
 
-    def SetFeatures(self, features: Feature) -> None:
-        require_choices(features, None)
-        self._choose(features=features or DEFAULT_FEATURES)
+    def SetFeatures(self, features: Feature | str | None) -> None:
+        self._choose(features=as_features(features))
 
     def GetFeatures(self) -> Feature:
         return self._choices.features
 
-    def SetMeasure(self, measure: Measure) -> None:
-        require_choices(None, measure)
-        self._choose(measure=measure or DEFAULT_MEASURE)
+    def SetMeasure(self, measure: Measure | str | None) -> None:
+        self._choose(measure=as_measure(measure))
         if self._bins is not None:
             self.SetNumberOfHistogramBins(self._bins)
 

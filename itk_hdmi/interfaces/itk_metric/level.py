@@ -10,8 +10,9 @@ from ... import presets
 from ...features import Neighborhood
 from ...geometry.transforms import Forces, Transform
 from ...geometry.with_itk import adjustable_copy, from_itk
+from ...objective.names import DEFAULT_FEATURES
 from ...objective.objective import Objective
-from ...objective.problem import DEFAULT_FEATURES, Problem
+from ...objective.problem import Problem
 from ...objective.sampling import Pool
 from .descent import MOST_OF_A_MATRIX
 from .funnel import Funnel

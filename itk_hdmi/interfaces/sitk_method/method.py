@@ -9,7 +9,7 @@ import SimpleITK as sitk
 from ...features import Feature
 from ...grid import Grid
 from ...measures import Measure
-from ...objective.problem import require_choices
+from ...objective.names import as_features, as_measure
 from . import optimizers
 from .run import Run
 from .script import Script
@@ -39,8 +39,8 @@ class ImageRegistrationMethod(sitk.ImageRegistrationMethod):
 
     def SetMetricAsHDMI(
         self,
-        features: Feature | None = None,
-        measure: Measure | None = None,
+        features: Feature | str | None = None,
+        measure: Measure | str | None = None,
         numberOfSamples: int | None = None,
         batchSize: int | None = 512,
         seed: int = 0,
@@ -48,9 +48,8 @@ class ImageRegistrationMethod(sitk.ImageRegistrationMethod):
         numberOfScales: int | None = None,
     ) -> None:
         """Minus the mutual information of feature vectors. The images may be of any type, and have channels."""
-        require_choices(features, measure)
         names = "Features", "Measure", "NumberOfSamples", "BatchSize", "Seed", "UseRegionalBatches", "NumberOfScales"
-        values = features, measure, numberOfSamples, batchSize, seed, regional, numberOfScales
+        values = as_features(features), as_measure(measure), numberOfSamples, batchSize, seed, regional, numberOfScales
         self._script.metric = dict(zip(names, values, strict=True))
 
     def Execute(self, fixed: sitk.Image, moving: sitk.Image) -> sitk.Transform:

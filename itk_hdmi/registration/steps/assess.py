@@ -11,6 +11,7 @@ from ...filtering import smoothed
 from ...geometry.transforms import Points, Transform
 from ...grid import Grid
 from ...images.image import Image
+from ...images.placing import resized
 from ...objective.objective import Objective
 from ..parts import parts
 from ..plan import Candidate, Plan
@@ -56,7 +57,7 @@ def _map(grid: Grid, points: Points, agreements: NDArray[np.float32]) -> Image:
     """Local means on a coarse grid, and NaN where hardly any samples lie."""
     cell = (grid.extent[grid.size > 1].prod() * presets.SAMPLES_PER_MAP_CELL / len(points)) ** (1 / grid.rank)
     size = np.clip(np.round(grid.extent / cell), 1, grid.size).astype(int)
-    coarse = Grid.create(size, grid.extent / size, grid.to_physical((grid.size / size - 1) / 2), grid.direction)
+    coarse = resized(grid, size)
     cells = coarse.nearest_pixels(points)
     sums = np.stack([np.bincount(cells, weights, size.prod()) for weights in (agreements, None)], axis=-1)
     totals, counts = np.split(smoothed(sums.reshape(*coarse.shape, 2), [0.8] * len(size), [1] * len(size)), 2, axis=-1)

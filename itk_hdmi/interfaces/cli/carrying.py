@@ -1,0 +1,159 @@
+"""The commands that follow a registration. Each returns its exit status, and its docstring is its help."""
+
+import json
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ...errors import InputError
+from ...images.image import Image
+from ...images.units import require_same_unit
+from ...io.exports import export as write_export
+from ...io.formats import read_image, require_writable, suffix_for, write_image
+from ...io.series import Series, as_series
+from ...outputs.scene import unit_of
+from ...outputs.summary import read_summary
+from ...parallel import using_threads
+from ...registration.mapping import Mapping
+from ...workflows import evaluation, links
+from ...workflows.cohort import short_names
+from ...workflows.points import carry_points
+from .destinations import INVERTED, destination_for
+from .messages import DONE, say
+
+
+def apply(arguments: Namespace) -> int:
+    """Carry images or series through a saved transform, a chain of them, or a group's."""
+    images, output = arguments.images, arguments.output
+    members = [member["name"] for member in read_summary(arguments.transform).get("members", [])]
+    is_one_file = len(images) == 1 and not (members and arguments.inverse)
+    if is_one_file:
+        require_writable(output)
+    destination = destination_for(arguments, *((output.parent, [output.name]) if is_one_file else (output, [])))
+    reference, said = arguments.reference and read_image(arguments.reference), []
+    with using_threads(arguments.threads), destination.staged(label=output.name if is_one_file else None) as folder:
+        for name, image, mappings in _tasks(arguments, members, reference):
+            moved, how = _carried(image, mappings, reference, arguments)
+            first = moved.frames[0] if isinstance(moved, Series) else moved
+            name = output.name if is_one_file else name + suffix_for(first, image.name)
+            destination.require_free([name])
+            moved.write(folder / name) if isinstance(moved, Series) else write_image(moved, folder / name)
+            said.append(f"{destination.folder / name}: {how}")
+    say("\n".join(said))
+    return DONE
+
+
+def _tasks(arguments: Namespace, members: list[str], reference: Image | None) -> list[tuple[str, Path, list[Mapping]]]:
+    """For each output: its name, its image, and the mapping for that, or one for each of its frames."""
+    images, sides = arguments.images, ["fixed", "moving"][:: -1 if arguments.inverse else 1]
+    if not members:
+        given = dict(zip(sides, (reference, images[0]), strict=True)) if arguments.format == "fsl" else {}
+        mapping = _chained(arguments, **given)
+        mapping = mapping.inverse() if arguments.inverse else mapping
+        return [(name, image, [mapping]) for name, image in zip(short_names(images), images, strict=True)]
+    if arguments.then:
+        raise InputError(
+            "A group has a transform for each member. To make a chain, pass one member's file in its folder."
+        )
+    mappings = [own.inverse() if arguments.inverse else own for own in links.load(arguments.transform)]
+    if len(images) == 1 and not arguments.inverse:
+        return [("", images[0], mappings)]
+    if len(images) not in (1, len(members)):
+        raise InputError(
+            f"The group has {len(members)} members. Pass an image for each, in their order, or one series."
+        )
+    names = members if len(images) == 1 else short_names(images)
+    return [(name, images[number % len(images)], [mappings[number]]) for number, name in enumerate(names)]
+
+
+def _carried(path: Path, mappings: list[Mapping], reference: Image | None, arguments: Namespace) -> tuple[Any, str]:
+    first, options = mappings[0], (arguments.interpolation, arguments.fill, reference)
+    if first.spaces["fixed"].grid is None and reference is None:
+        side = "moving" if arguments.inverse else "fixed"
+        raise InputError(f"No summary gives the output's grid. Pass the {side} image as --reference.")
+    source = as_series(path, first.transform.dimension)
+    frames = source.frames if isinstance(source, Series) else [source]
+    if reference is not None and first.spaces["moving"].grid is None:
+        require_same_unit(frames[0].grid, reference.grid, "The image and the reference")
+    if len(mappings) == 1:
+        moved, resampling = first.carry(source, *options)
+        is_copy = first.spaces["moving"].placed(frames[0], "image")[1]
+        return moved, f"{'taken for a finer copy of the image that was registered, ' * is_copy}{resampling}"
+    if len(frames) != len(mappings):
+        raise InputError(
+            f"The group has {len(mappings)} members. Pass an image for each, or a series of so many frames."
+        )
+    resampling = first.carry(frames[0], *options)[1]
+    alike = resampling.interpolation, arguments.fill, reference
+    carried = [mapping.carry(frame, *alike)[0] for mapping, frame in zip(mappings, frames, strict=True)]
+    return replace(source, frames=carried), str(resampling)
+
+
+def points(arguments: Namespace) -> int:
+    """Carry a table of points, Slicer's markups or GeoJSON annotations to the other image."""
+    destination_for(arguments, arguments.output.parent, [arguments.output.name])
+    options = {name: getattr(arguments, name) for name in ("to", "coordinates", "columns", "decimal", "overwrite")}
+    count = carry_points(_with_images(arguments), arguments.points, arguments.output, **options)
+    say(f"{arguments.output}: {count:,} points, carried to the {arguments.to} image")
+    return DONE
+
+
+def export(arguments: Namespace) -> int:
+    """Write a transform for another tool, or bring one in from another tool."""
+    destination = destination_for(arguments, arguments.output.parent, [arguments.output.name])
+    mapping = _with_images(arguments)
+    grids = mapping.spaces["fixed"].grid, mapping.spaces["moving"].grid
+    write_export(mapping.transform, *grids, arguments.to, destination, arguments.output.name)
+    say(f"{arguments.output}: written")
+    return DONE
+
+
+def evaluate(arguments: Namespace) -> int:
+    """Measure a transform by landmarks, by labels and by its Jacobian."""
+    output = arguments.output
+    destination = output and destination_for(arguments, output.parent, [output.name])
+    mapping, landmarks = _with_images(arguments), landmark_files(arguments)
+    figures = evaluation.evaluate(
+        mapping, landmarks=landmarks, labels=arguments.labels, coordinates=arguments.coordinates
+    )
+    if "landmarks" in figures:
+        unit = "" if (grid := mapping.spaces["moving"].grid) is None else f" in {unit_of(grid)}"
+        form = "mean {mean:.3g}, median {median:.3g}, largest {max:.3g}; the mean before was {before:.3g}"
+        say(f"Landmark error{unit}: {form.format(**figures['landmarks'])}")
+    if "dice" in figures:
+        say("\n".join(f"Dice of label {name}: {dice:.3f}" for name, dice in figures["dice"]["labels"].items()))
+        say(f"Mean Dice: {figures['dice']['mean']:.3f}")
+    if "jacobian" in figures:
+        form = "from {min:.3g} to {max:.3g}, mean {mean:.3g}, sd of its logarithm {log_sd:.3g}, folded {folded:.3%}"
+        say(f"Jacobian determinant: {form.format(**figures['jacobian'])}")
+    if destination:
+        with destination.staged(label=output.name) as folder:
+            (folder / output.name).write_text(json.dumps(figures, indent=2) + "\n")
+    return DONE
+
+
+def landmark_files(arguments: Namespace) -> tuple[Path, Path] | None:
+    if arguments.landmarks and len(arguments.landmarks) > 2:
+        raise InputError("--landmarks takes the fixed points and the moving ones, or one table that has both.")
+    return arguments.landmarks and (arguments.landmarks[0], arguments.landmarks[-1])
+
+
+def _with_images(arguments: Namespace) -> Mapping:
+    return _chained(arguments, arguments.fixed, arguments.moving)
+
+
+def _chained(arguments: Namespace, fixed: Any = None, moving: Any = None) -> Mapping:
+    """The images are those at the chain's two ends."""
+    if not arguments.then:
+        return _link(arguments.transform, arguments.format, fixed, moving)
+    if arguments.format == "fsl":
+        raise InputError("FSL's matrix needs its own two images. Convert it by `itk-hdmi export` before chaining it.")
+    whole = links.chain(*(_link(path, arguments.format) for path in (arguments.transform, *arguments.then)))
+    return links.as_mapping(whole, fixed=fixed, moving=moving)
+
+
+def _link(path: Path, format: str | None, fixed: Any = None, moving: Any = None) -> Mapping:
+    if str(path).startswith(INVERTED) and not path.exists():
+        return _link(Path(str(path).removeprefix(INVERTED)), format, moving, fixed).inverse()
+    return links.as_mapping(path, fixed=fixed, moving=moving, format=format)

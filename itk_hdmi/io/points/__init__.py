@@ -1,0 +1,34 @@
+"""Files of points: tables, Slicer's markups and GeoJSON. Each is written back with only its coordinates changed."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from ...errors import InputError
+from .base import COORDINATES, PointFile
+from .documents import read_document
+from .tables import read_table
+
+__all__ = ["COORDINATES", "PointFile", "read_points"]
+
+
+def read_points(
+    path: str | os.PathLike,
+    dimension: int | None,
+    columns: Sequence[str] | None = None,
+    decimal: str | None = None,
+    side: str = "",
+) -> PointFile:
+    """`side` is "fixed" or "moving", and chooses among the columns of a table that has both."""
+    path = Path(path)
+    if not path.is_file():
+        raise InputError(f"The file of points {path} does not exist. Check the path.")
+    text = path.read_bytes().decode(errors="surrogateescape")  # so that text in any encoding is written back as it is
+    try:
+        if "\0" in text:
+            raise InputError("It is not plain text in UTF-8. Save it as CSV UTF-8.")
+        if path.suffix.lower() in (".json", ".geojson"):
+            return read_document(text, dimension)
+        return read_table(text, dimension, columns, decimal, side)
+    except InputError as error:
+        raise InputError(f"Cannot use {path}. {error}") from error.__cause__

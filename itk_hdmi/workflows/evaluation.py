@@ -1,0 +1,82 @@
+"""How good a transform is, by landmarks, by labels and by its Jacobian."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from ..images.image import Image
+from ..io.images import ImageSource
+from ..registration.mapping import Mapping, Side
+from .landmarks import landmark_pairs
+from .links import as_mapping
+
+
+def evaluate(
+    transform: Any,
+    *,
+    landmarks: tuple[Any, Any] | None = None,
+    labels: tuple[ImageSource, ImageSource] | None = None,
+    coordinates: str | None = None,
+) -> dict[str, Any]:
+    """Figures for a result, a chain, or anything that `load` opens, in plain numbers and lists.
+
+    `landmarks` is the fixed points and the moving ones, as `from_landmarks` takes them. They give "landmarks": the
+    `errors` in the moving image, in physical units, with their `mean`, `median` and `max`, and the mean `before`.
+    `labels` is a fixed label image and a moving one. They give "dice": that of each label but 0 under `labels`, and the
+    `mean` over those that both images have. "jacobian" has the determinant's `min`, `max` and `mean` over the fixed
+    grid, the `log_sd` and the share of pixels that are `folded`.
+    """
+    mapping, figures = as_mapping(transform), {}
+    grid = mapping.spaces["fixed"].grid
+    if landmarks is not None:
+        points, targets = landmark_pairs(*landmarks, mapping.spaces, coordinates, mapping.transform.dimension)
+        errors = np.linalg.norm(mapping.points_to_moving(points) - targets, axis=1)
+        figures["landmarks"] = {
+            **{own.__name__: float(own(errors)) for own in (np.mean, np.median, np.max)},
+            "before": float(np.linalg.norm(points - targets, axis=1).mean()),
+            "errors": errors.tolist(),
+        }
+    if labels is not None:
+        fixed, moving = _labels(mapping, labels[0], "fixed"), _labels(mapping, labels[1], "moving")
+        carried = mapping.carry(moving, "nearest", 0, fixed)[0]
+        assert isinstance(carried, Image)
+        figures["dice"], grid = _dice(fixed.pixels, carried.pixels, np.unique(moving.pixels)), grid or fixed.grid
+    if grid is not None or not figures:
+        figures["jacobian"] = _jacobian(mapping.transform.determinants_on(grid or mapping.fixed_grid))
+    return figures
+
+
+def _labels(mapping: Mapping, source: ImageSource, side: Side) -> Image:
+    image = mapping.spaces[side].placed(source, f"{side} labels")[0]
+    if image.channels != 1 or (image.pixels.dtype.kind == "f" and (image.pixels != np.rint(image.pixels)).any()):
+        raise InputError(f"The {side} labels are not one whole number for each pixel. Pass a label image.")
+    return image
+
+
+def _dice(fixed: NDArray, carried: NDArray, moving_names: NDArray) -> dict[str, Any]:
+    fixed_names = np.unique(fixed)
+    names = np.union1d(fixed_names, np.append(moving_names, 0))
+    first, second, both = (
+        np.bincount(np.searchsorted(names, own.ravel()), minlength=len(names))
+        for own in (fixed, carried, fixed[fixed == carried])
+    )
+    each = dict(zip(names.astype(int).tolist(), (2 * both / np.maximum(first + second, 1)).tolist(), strict=True))
+    shared = [each[int(name)] for name in np.intersect1d(fixed_names, moving_names) if name]
+    if not shared:
+        raise InputError("The two label images have no label in common. Check that they are the right ones.")
+    return {"mean": float(np.mean(shared)), "labels": {name: dice for name, dice in each.items() if name}}
+
+
+def _jacobian(determinants: NDArray[np.float32]) -> dict[str, float]:
+    """A mirror image is no fold, so its sign is turned."""
+    determinants = determinants if determinants.sum() > 0 else -determinants
+    is_unfolded = determinants > 0
+    return {
+        "min": float(determinants.min()),
+        "max": float(determinants.max()),
+        "mean": float(determinants.mean(dtype=float)),
+        "log_sd": float(np.log(determinants[is_unfolded]).std(dtype=float)) if is_unfolded.any() else 0.0,
+        "folded": float(1 - is_unfolded.mean()),
+    }

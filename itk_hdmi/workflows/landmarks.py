@@ -1,0 +1,119 @@
+"""Pairs of points, and the matrix that fits them."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from ..geometry.transforms import Affine, Matrix, Points, fitted_matrix, homogeneous
+from ..io.images import ImageSource
+from ..io.points import read_points
+from ..registration.mapping import Mapping, Side, Space
+from ..registration.motions import LINEAR_KINDS
+from .points import pixel_grid
+
+_THINNEST = 1e-3  # of the points' length. Across less, the errors of clicking would decide the fit
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LandmarkFit(Mapping):
+    """It maps and resamples like a result, and can be the `initial` of a registration."""
+
+    residuals: NDArray[np.float64]
+    """For each pair, how far its fixed point lands from its moving one, in physical units."""
+
+    def __repr__(self) -> str:
+        return f"<LandmarkFit: residuals of {', '.join(f'{residual:.3g}' for residual in self.residuals)}>"
+
+
+def from_landmarks(
+    fixed_points: Any,
+    moving_points: Any,
+    transform: str = "similarity",
+    *,
+    fixed: ImageSource | None = None,
+    moving: ImageSource | None = None,
+    coordinates: str | None = None,
+) -> LandmarkFit:
+    """The transform that takes each fixed point nearest to the moving one of the same number, by least squares.
+
+    Points are (n, dimension) arrays of physical coordinates, or files that `carry_points` reads. One table with
+    columns for both sides may be passed twice. `transform` is "translation", "rigid", "similarity" or "affine". Files
+    in pixels need the images `fixed` and `moving`.
+    """
+    if transform not in LINEAR_KINDS:
+        raise InputError(f"transform must be one of {', '.join(LINEAR_KINDS)}, not {transform!r}.")
+    spaces: dict[Side, Space] = {"fixed": Space.of(fixed, "fixed image"), "moving": Space.of(moving, "moving image")}
+    return fitted(*landmark_pairs(fixed_points, moving_points, spaces, coordinates), transform, spaces)
+
+
+def landmark_pairs(
+    fixed_points: Any,
+    moving_points: Any,
+    spaces: dict[Side, Space],
+    coordinates: str | None,
+    dimension: int | None = None,
+) -> tuple[Points, Points]:
+    """In physical coordinates."""
+    dimension = next((space.grid.dimension for space in spaces.values() if space.grid is not None), dimension)
+
+    def read(source: Any, side: Side) -> Points:
+        if isinstance(source, str | os.PathLike):
+            return read_points(source, dimension, side=side).to_physical(coordinates, lambda: pixel_grid(spaces, side))
+        points = np.array(source, float)
+        if (
+            points.ndim != 2
+            or points.shape[1] not in ([dimension] if dimension else [2, 3])
+            or not np.isfinite(points).all()
+        ):
+            raise InputError(f"The {side} points must be finite, and have shape (n, {dimension or '2 or 3'}).")
+        if coordinates not in (None, "lps"):
+            raise InputError("coordinates applies to files. Pass arrays in physical LPS coordinates.")
+        return points
+
+    first, second = read(fixed_points, "fixed"), read(moving_points, "moving")
+    if first.shape != second.shape or not len(first):
+        raise InputError(f"There are {len(first)} fixed points and {len(second)} moving ones. Pass one pair or more.")
+    if isinstance(fixed_points, str | os.PathLike) and fixed_points == moving_points and np.array_equal(first, second):
+        raise InputError(f"{fixed_points} has one set of points. Pass two files, or name columns fixed_x and moving_x.")
+    return first, second
+
+
+def fitted(points: Points, targets: Points, kind: str, spaces: dict[Side, Space]) -> LandmarkFit:
+    dimension = points.shape[1]
+    needed = {"translation": 0, "affine": dimension}.get(kind, dimension - 1)
+    if min(_rank(points), _rank(targets)) < needed:
+        shape = ["at one place", "on one line", "in one plane"][needed - 1]
+        raise InputError(f"The landmarks lie {shape}, which leaves a transform of the kind {kind} open. Add another.")
+    matrix = fitted_matrix(points, targets) if kind == "affine" else _procrustes(points, targets, kind)
+    transform = Affine.of_kind(matrix, points.mean(axis=0), kind)
+    return LandmarkFit(transform, spaces, np.linalg.norm(transform.map(points) - targets, axis=1))
+
+
+def as_start(points: Points, targets: Points, transform: str, spaces: dict[Side, Space]) -> LandmarkFit:
+    """For a registration. A few clicks say little of a shear, so it is affine only where they show a mirror image."""
+    kind = transform if transform in LINEAR_KINDS[:2] else "similarity"
+    is_solid = min(_rank(points), _rank(targets)) == points.shape[1]
+    fit = fitted(points, targets, kind, spaces)
+    if is_solid and len(points) > points.shape[1] + 1 and np.linalg.det(fitted_matrix(points, targets)) < 0:
+        mirrored = fitted(points, targets, "affine", spaces)
+        return mirrored if mirrored.residuals.sum() < fit.residuals.sum() / 5 else fit
+    return fit
+
+
+def _rank(points: Points) -> int:
+    lengths = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
+    return int(np.count_nonzero(lengths > max(_THINNEST * lengths[0], 1e-12)))
+
+
+def _procrustes(points: Points, targets: Points, kind: str) -> Matrix:
+    """Umeyama's solution, which never mirrors."""
+    centred, linear = points - points.mean(axis=0), np.eye(points.shape[1])
+    if kind != "translation":
+        left, strengths, right = np.linalg.svd((targets - targets.mean(axis=0)).T @ centred)
+        signs = np.append(np.ones(len(left) - 1), np.sign(np.linalg.det(left @ right)))
+        linear = (left * signs) @ right * (strengths @ signs / np.square(centred).sum() if kind == "similarity" else 1)
+    return homogeneous(np.column_stack([linear, targets.mean(axis=0) - linear @ points.mean(axis=0)]))

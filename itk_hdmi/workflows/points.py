@@ -1,0 +1,63 @@
+"""Carrying a file of points from one image to the other."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..grid import Grid
+from ..io.points import read_points
+from ..io.staging import Destination
+from ..registration.mapping import OTHER, Side, Space
+from .links import as_mapping
+
+
+def carry_points(
+    transform: Any,
+    source: str | os.PathLike,
+    output: str | os.PathLike,
+    *,
+    to: Side,
+    coordinates: str | None = None,
+    columns: Sequence[str] | None = None,
+    decimal: str | None = None,
+    overwrite: bool = False,
+) -> int:
+    """Write a file of points again, with the points carried `to` the "fixed" or the "moving" image. Gives their count.
+
+    `transform` is a result, a chain, or anything that `load` opens. The file is a table, Slicer's markups or GeoJSON,
+    and keeps all else that it holds. `coordinates` is "lps", "ras" or "pixel", for a file that does not say. The
+    default is "lps", but "pixel" for GeoJSON. `columns` lists a table's coordinates by name, or by number from 1.
+    `decimal` is "." or ",", for a table whose numbers leave that open.
+    """
+    if to not in OTHER:
+        raise InputError(f'to must be "fixed" or "moving", not {to!r}.')
+    source, output = Path(source), Path(output)
+    if _family(source) != _family(output):
+        raise InputError(f"The points are written in the format of {source.name}. End the name with {source.suffix}.")
+    destination = Destination(output.parent, (source,), overwrite)
+    destination.require_free([output.name])
+    mapping = as_mapping(transform)
+    file = read_points(source, mapping.transform.dimension, columns, decimal)
+    points = file.to_physical(coordinates, lambda: pixel_grid(mapping.spaces, OTHER[to]))
+    carried = mapping.points_to_fixed(points) if to == "fixed" else mapping.points_to_moving(points)
+    text = file.with_physical(carried, coordinates, lambda: pixel_grid(mapping.spaces, to))
+    with destination.staged(label=output.name) as folder:
+        (folder / output.name).write_bytes(text.encode(errors="surrogateescape"))
+    return len(points)
+
+
+def pixel_grid(spaces: dict[Side, Space], side: Side) -> Grid:
+    """That whose pixels are meant: of an image that was passed, which may be a finer copy, or else the recorded one."""
+    space = spaces[side]
+    if space.grid is None:
+        raise InputError(f"Points in pixels need the {side} image's grid. Pass that image too.")
+    return (
+        space.grid if space.image is None or isinstance(space.image, Path) else space.placed(space.image, side)[0].grid
+    )
+
+
+def _family(path: Path) -> str:
+    suffix = path.suffix.lower()
+    return ".json" if suffix.endswith("json") else suffix if suffix in (".fcsv", ".xlsx", ".xls") else ".csv"

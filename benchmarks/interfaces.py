@@ -11,6 +11,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import peers
 import SimpleITK as sitk
 from measuring import best_times, header, row
@@ -122,10 +123,31 @@ def rows_of(size: str, folder: Path) -> None:
     row("resample by a B-spline", size, seconds(result.resample), apply(), "", "")
     row("its inverse", size, seconds(lambda: result.transform.inverse().to_sitk()), apply("--inverse"), "", "")
     row("its Jacobian", size, seconds(result.jacobian_determinant), "", "", "")
+    (dense := hdmi.register(*images, "dense")).save(stored := str(folder / f"dense {size}"))
+    points, table = dense.fixed_grid.scatter(10**6, rng := np.random.default_rng(0)), str(folder / "points.csv")
+    np.savetxt(table, rng.permutation(points), "%.4f", ",")
+    for side in ("moving", "fixed"):
+        in_python = seconds(lambda side=side: getattr(hdmi.load(stored), f"points_to_{side}")(points))
+        by_command = command("out.csv", "points", stored, table, "--to", side)
+        row(f"a million points through a dense field, to {side}", size, in_python, by_command, "", "")
     row("group of two", size, seconds(partial(hdmi.register_group, images)), command("out", "group", *paths), "", "")
     cohort = seconds(partial(hdmi.register_many, paths[0], paths))
     row("cohort of two", size, cohort, command("out", "batch", paths[0], *paths), "", "")
     row("profile", size, "", command("out.png", "profile", *paths), "", "")
+
+
+def brainweb(folder: Path) -> None:
+    paths = [str(data(f"brainweb/{name}.mha")) for name in ("t1", "pd_rot10_tx15")]
+    whole = [sys.executable, "-m", "itk_hdmi", "register", *paths, "-o", folder / "brainweb", "--overwrite"]
+    in_python = partial(hdmi.register, *map(hdmi.read_image, paths))
+    row(
+        "rigid, BrainWeb",
+        "181 × 217 × 180",
+        seconds(in_python),
+        seconds(partial(subprocess.run, whole, capture_output=True, check=True)),
+        "",
+        "",
+    )
 
 
 if __name__ == "__main__":
@@ -133,3 +155,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         for name in sys.argv[1:] or PAIRS:
             rows_of(name, Path(scratch))
+        brainweb(Path(scratch))

@@ -273,5 +273,5 @@ FAINTEST_PEAK = 0.3  # a lower height is mostly noise, so those shares are taken
 FIELD_SAMPLES = 50  # as FLOW_SAMPLES, but more, since they stay
 FIELD_SCALES = 3  # which reach some ten voxels
 FIELD_BRIGHTNESS = 2  # as a `Flow` has it
-FIELD_STIFFNESS = 5
+FIELD_STIFFNESS = 2
 FIELD_STEP = 0.4

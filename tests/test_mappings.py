@@ -147,6 +147,11 @@ def test_a_groups_folder_carries_images_a_series_and_labels_back(command):
     assert "3 members" in command("apply", "g", "a.mha", "b.mha", "-o", "two")[1] and not Path("two").exists()
 
 
+def test_a_groups_member_can_be_saved_by_itself(tmp_path):
+    (member := hdmi.register_group(list(rigid_heads(2)[:2]))[1]).save(tmp_path / "m")
+    np.testing.assert_allclose(hdmi.load(tmp_path / "m").matrix, member.matrix, atol=1e-9)
+
+
 def test_a_finer_copy_keeps_its_resolution(command):
     scene = (128 + 30 * texture((440, 520), blur=10)).astype("u1")
     fixed, moving = scene[:400, 24:504], scene[16:416, :480]

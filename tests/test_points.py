@@ -37,8 +37,9 @@ DOUBTFUL = {
     "x\ty\tz\n1,250\t3,500\t7\n": "decimal one or one for thousands",
     "x;y;z\n1.250;3;7\n": "decimal one or one for thousands",
     "x,y,z\n12,5,-3,25,7\n": "more cells",
-    "x,y,z\n1,2,3\nmean,2,3\n": "Row 3 has 'mean'",
+    "x,y,z\n1,2,3\nabout 4,2,3\n": "Row 3 has 'about 4'",
     "x,y,z\n1,2,3\n,2,3\n": "Row 3 lacks",
+    "name,x,y,z\na,1,2,3\nTotal,1,2,3\n": "sum up",
     "x,y\n1,2\n": "no column for z",
     "a_x,a_y,a_z,b_x,b_y,b_z\n1,2,3,4,5,6\n": "a_x a_y a_z or b_x b_y b_z",
     "axis-0,axis-1,axis-2\n1,2,3\n": "No row names",
@@ -88,7 +89,7 @@ def test_the_command_takes_those_options(command, file):
         command("points", "t.tfm", "in.csv", "--to", "fixed", "--decimal", ".", "--columns", *"abc", "-o", "o.csv")[0]
         == 0
     )
-    assert Path("o.csv").read_text() == "c;b;a\n-1.750000;1.000000;6.000000\n"
+    assert np.loadtxt("o.csv", delimiter=";", skiprows=1).tolist() == [-1.75, 1, 6]
 
 
 def test_all_else_is_kept_byte_for_byte(file, tmp_path):

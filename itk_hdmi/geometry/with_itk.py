@@ -64,9 +64,10 @@ def from_itk(transform: Any) -> Transform:
 
 
 def adjustable_copy(transform: Any) -> Any | None:
-    """One whose parameters can be changed without changing the original's. None if it has no native path."""
+    """One whose parameters can be changed without changing the original's. None unless it is matrices or B-splines."""
     if transform.GetNameOfClass() != "CompositeTransform":
-        return None if isinstance(from_itk(transform), ForeignTransform) else transform.Clone()  # ITK crashes on some
+        is_other = isinstance(from_itk(transform), ForeignTransform | Field)  # ITK crashes on cloning some of those
+        return None if is_other else transform.Clone()
     composite_type = itk.CompositeTransform[itk.D, transform.GetInputSpaceDimension()]
     original, copy = composite_type.cast(transform), composite_type.New()
     for number in range(original.GetNumberOfTransforms()):

@@ -40,6 +40,8 @@ class Scene:
 
     @classmethod
     def of_pair(cls, result: Result) -> "Scene":
+        if "group_size" in result.settings:  # a member by itself has no fixed image
+            return cls.of_group([result], ["this one"])
         transform, grid = result.transform, result.fixed_grid
         fixed, moving = Shown.of(result.image("fixed")), Shown.of(result.moving)
         first, second = (

@@ -9,6 +9,7 @@ from ..errors import InputError
 from ..grid import Grid
 from ..io.points import read_points
 from ..io.staging import Destination
+from ..parallel import side_by_side
 from ..registration.mapping import OTHER, Side, Space
 from .links import as_mapping
 
@@ -39,9 +40,13 @@ def carry_points(
     destination = Destination(output.parent, (source,), overwrite)
     destination.require_free([output.name])
     mapping = as_mapping(transform)
-    file = read_points(source, mapping.transform.dimension, columns, decimal)
+    # A deformation's inverse takes as long as a large table, and leaves the interpreter free to read that.
+    file, onwards = side_by_side(
+        lambda: read_points(source, mapping.transform.dimension, columns, decimal),
+        lambda: mapping.inverse() if to == "fixed" else mapping,
+    )
     points = file.to_physical(coordinates, lambda: pixel_grid(mapping.spaces, OTHER[to]))
-    carried = mapping.points_to_fixed(points) if to == "fixed" else mapping.points_to_moving(points)
+    carried = onwards.points_to_moving(points)
     text = file.with_physical(carried, coordinates, lambda: pixel_grid(mapping.spaces, to))
     with destination.staged(label=output.name) as folder:
         (folder / output.name).write_bytes(text.encode(errors="surrogateescape"))

@@ -207,7 +207,7 @@ class Run:
         return self._progress
 
     def GetMetricValue(self) -> float:
-        if self._progress == 1:
+        if self._progress == 1 and np.isfinite(self._metric.best_value):
             return self._metric.best_value
         return self._ask("GetCurrentValue", "GetValue")
 

@@ -18,6 +18,7 @@ from .numbers import as_numbers, as_texts, decimal_mark
 _DELIMITERS = ";\t,| "  # a comma comes after those that allow a decimal comma
 _MOST_TITLE_ROWS = 50
 _MISSING = {"", "na", "n/a", "nan", "#n/a"}
+_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 _BYTE_ORDER_MARK = "\ufeff"
 
 
@@ -35,7 +36,7 @@ def read_table(
         lines = io.StringIO(text, newline="")
         reader = _reader(lines, delimiter)
         list(islice(reader, layout.first_row))
-        head, rows = text[: lines.tell()], list(reader)
+        head, rows = text[: lines.tell()], list(map(tuple, reader))  # lists would keep the garbage collector busy
     except csv.Error as error:
         raise InputError(f"It is no whole table ({error}). Check its quotation marks.") from error
     numbers, cells = _cells(rows, layout)
@@ -43,14 +44,21 @@ def read_table(
     points = np.column_stack([as_numbers(own, decimal, layout.first_row + 1 + np.array(numbers)) for own in cells])
 
     def with_points(others: Points) -> str:
-        for column, values in zip(layout.columns, others.T, strict=True):
-            for number, cell in zip(numbers, as_texts(values, decimal), strict=True):
-                rows[number][column] = cell
+        texts = dict(zip(numbers, zip(*(as_texts(values, decimal) for values in others.T), strict=True), strict=True))
         body = io.StringIO(newline="")
-        csv.writer(body, delimiter=delimiter, lineterminator="\r\n" if "\r" in text else "\n").writerows(rows)
+        csv.writer(body, delimiter=delimiter, lineterminator="\r\n" if "\r" in text else "\n").writerows(
+            _changed(row, layout.columns, texts.get(number, ())) for number, row in enumerate(rows)
+        )
         return mark + head + body.getvalue()
 
     return PointFile(points, with_points, _slicers_coordinates(head) or layout.coordinates)
+
+
+def _changed(row: Sequence[str], columns: list[int], cells: Sequence[str]) -> list[str]:
+    changed = list(row)
+    for column, cell in zip(columns, cells, strict=False):
+        changed[column] = cell
+    return changed
 
 
 def _reader(lines: io.StringIO, delimiter: str) -> Iterator[list[str]]:
@@ -71,7 +79,7 @@ def _find_table(text: str, dimension: int | None, columns: Sequence[str] | None,
     raise InputError(f"No row names the columns {wanted}. Name them so, or list the coordinates' columns as `columns`.")
 
 
-def _cells(rows: list[list[str]], layout: Layout) -> tuple[list[int], list[list[str]]]:
+def _cells(rows: Sequence[Sequence[str]], layout: Layout) -> tuple[list[int], list[list[str]]]:
     """The numbers of the rows that have a point, and for each axis their cells."""
     first, last = layout.columns[0], max(layout.columns)
     numbers = []
@@ -87,10 +95,12 @@ def _cells(rows: list[list[str]], layout: Layout) -> tuple[list[int], list[list[
             raise InputError(f"Row {layout.first_row + number + 1} lacks a coordinate. Fill it in, or clear the row.")
     if not numbers:
         raise InputError("It has no row with a point. Check that it is the right file.")
+    if _SUMMARIES.intersection(cell.strip(" :").lower() for cell in rows[numbers[-1]]):
+        raise InputError(f"Row {layout.first_row + numbers[-1] + 1} seems to sum up the others. Remove or rename it.")
     return numbers, [[rows[number][column] for number in numbers] for column in layout.columns]
 
 
-def _has_any(row: list[str], columns: list[int]) -> bool:
+def _has_any(row: Sequence[str], columns: list[int]) -> bool:
     return any(row[column].strip().lower() not in _MISSING for column in columns if column < len(row))
 
 

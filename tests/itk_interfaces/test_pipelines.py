@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from pipelines import estimator, new_metric, pipeline, ready_metric, regular_step, set_parameters, to_itk
-from scenes import bent_heads, error, heads, rigid_heads
+from scenes import bent_heads, error, heads, rigid_heads, texture
 from test_metric import interpolator
 
 import itk_hdmi as hdmi
@@ -229,14 +229,14 @@ def test_a_script_starts_from_the_search_and_is_judged(name):
     assert hdmi.judge(fixed, moving, transform).doubt != "off"
 
 
-def test_the_last_level_recovers_from_blurred_ones_that_mislead():
-    truth, errors = sitk.Euler3DTransform([0, 0, 0], 0.25, 0.2, -0.15, [-7, -4, 0]), []
-    fixed, moving = map(to_itk, heads(truth))
-    metric, transform = new_metric(fixed), itk.Euler3DTransform[D].New()
-    optimizer = itk.ConjugateGradientLineSearchOptimizerv4Template[D].New(
-        NumberOfIterations=30, ScalesEstimator=estimator(metric)
+def test_the_last_level_recovers_from_one_that_went_astray():
+    scene = texture((120, 120), blur=1.5).astype("f4")
+    fixed, moving = map(itk.image_from_array, (scene, np.roll(scene, 2, axis=1)))
+    metric, shift = new_metric(fixed), itk.TranslationTransform[D, 2].New()
+    registration = pipeline(fixed, moving, metric, regular_step(metric, 100), shift, (2, 1))
+    registration.AddObserver(
+        itk.MultiResolutionIterationEvent(), lambda: registration.GetCurrentLevel() and set_parameters(shift, [30, 20])
     )
-    registration = pipeline(fixed, moving, metric, optimizer, transform, (4, 2, 1), (8, 6, 0))
-    registration.AddObserver(itk.MultiResolutionIterationEvent(), lambda: errors.append(error(transform, truth)))
     registration.Update()
-    assert error(transform, truth) < 1 and errors[-1] > 5
+    registration.RemoveAllObservers()
+    assert error(shift, sitk.TranslationTransform(2, [2, 0])) < 0.1

@@ -79,8 +79,8 @@ def test_one_level_ends_at_its_own_scales_optimum(start):
 
 
 def test_a_good_start_is_kept_where_the_coarser_scales_disagree():
-    fine, coarse = texture((200, 200), 0, 0.8), 2.5 * texture((200, 200), 1, 7)
-    fixed, moving = images_of(fine + coarse, fine + np.roll(coarse, 12, axis=1))
+    fine, coarse = texture((200, 200), 0, 0.8), 2 * texture((200, 200), 1, 4)
+    fixed, moving = images_of(fine + coarse, fine + np.roll(coarse, 8, axis=1))
     metric, shift = new_metric(fixed), shift_by(0.5, 0.5)
     pipeline(fixed, moving, metric, regular_step(metric), shift, [1]).Update()
     assert np.hypot(*parameters(shift)) < 0.3

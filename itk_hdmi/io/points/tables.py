@@ -36,7 +36,7 @@ def read_table(
         lines = io.StringIO(text, newline="")
         reader = _reader(lines, delimiter)
         list(islice(reader, layout.first_row))
-        head, rows = text[: lines.tell()], list(map(tuple, reader))  # lists would keep the garbage collector busy
+        head, rows = text[: lines.tell()], list(reader)
     except csv.Error as error:
         raise InputError(f"It is no whole table ({error}). Check its quotation marks.") from error
     numbers, cells = _cells(rows, layout)
@@ -44,21 +44,14 @@ def read_table(
     points = np.column_stack([as_numbers(own, decimal, layout.first_row + 1 + np.array(numbers)) for own in cells])
 
     def with_points(others: Points) -> str:
-        texts = dict(zip(numbers, zip(*(as_texts(values, decimal) for values in others.T), strict=True), strict=True))
+        for column, values in zip(layout.columns, others.T, strict=True):
+            for number, cell in zip(numbers, as_texts(values, decimal), strict=True):
+                rows[number][column] = cell
         body = io.StringIO(newline="")
-        csv.writer(body, delimiter=delimiter, lineterminator="\r\n" if "\r" in text else "\n").writerows(
-            _changed(row, layout.columns, texts.get(number, ())) for number, row in enumerate(rows)
-        )
+        csv.writer(body, delimiter=delimiter, lineterminator="\r\n" if "\r" in text else "\n").writerows(rows)
         return mark + head + body.getvalue()
 
     return PointFile(points, with_points, _slicers_coordinates(head) or layout.coordinates)
-
-
-def _changed(row: Sequence[str], columns: list[int], cells: Sequence[str]) -> list[str]:
-    changed = list(row)
-    for column, cell in zip(columns, cells, strict=False):
-        changed[column] = cell
-    return changed
 
 
 def _reader(lines: io.StringIO, delimiter: str) -> Iterator[list[str]]:

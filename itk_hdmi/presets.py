@@ -272,6 +272,7 @@ FAINTEST_PEAK = 0.3  # a lower height is mostly noise, so those shares are taken
 # Its displacement fields
 FIELD_SAMPLES = 50  # as FLOW_SAMPLES, but more, since they stay
 FIELD_SCALES = 3  # which reach some ten voxels
-FIELD_BRIGHTNESS = 2  # as a `Flow` has it
+FIELD_PATCH_SPACING = 0.7  # wider patches overlap so much on SyN's small levels that they bend what was aligned
+FIELD_BRIGHTNESS = 3  # as a `Flow` has it
 FIELD_STIFFNESS = 2
 FIELD_STEP = 0.4

@@ -185,15 +185,13 @@ class _Study:
         """The result holds no image that the caller has, or can read, so that a whole cohort's fit in memory."""
         try:
             moving = as_image(source, "moving image")
-            result = self._register(moving, file_of(source), mask, labels, destination)
+            result = self._register(moving, source, mask, labels, destination)
         except (InputError, RegistrationError) as error:
             return error
         kept = Space(moving.grid, source if isinstance(source, Path) else moving, file_of(source))
         return replace(result, spaces={"fixed": Space(), "moving": kept})
 
-    def _register(
-        self, moving: Image, file: Path | None, mask: Any, labels: Any, destination: Destination | None
-    ) -> Result:
+    def _register(self, moving: Image, source: Any, mask: Any, labels: Any, destination: Destination | None) -> Result:
         fixed = self.fixed.image
         assert isinstance(fixed, Image)
         own: dict[str, Any] = {} if mask is None else {"moving_mask": on_grid(mask, moving.grid, "moving mask")}
@@ -211,8 +209,9 @@ class _Study:
         destination.require_free(NAMES)
         self.output.require_fits(moving)
         result = register(fixed, moving, **self.options | own)
-        result = replace(result, spaces={"fixed": self.fixed, "moving": replace(result.spaces["moving"], file=file)})
-        inputs = {"fixed": self.output.like, "moving": paths_among(file)}
+        named = replace(result.spaces["moving"], file=file_of(source))
+        result = replace(result, spaces={"fixed": self.fixed, "moving": named})
+        inputs = {"fixed": self.output.like, "moving": paths_among(source)}
         about = {"inputs": inputs, "fingerprint": fingerprint(fixed, moving, counted, {})}
         save_result(result, self.output, destination, about, labels)
         return result

@@ -41,6 +41,15 @@ def test_it_has_the_sign_and_size_of_mattes():
     assert -0.2 < ready_metric(*unrelated, shift_by(0, 0)).GetValue() < 0
 
 
+def test_it_needs_no_transform_and_takes_a_slab_that_is_shrunk_to_one_slice():
+    fixed, moving = images_of(*(texture((5, 70, 70), blur=1.5),) * 2)
+    (metric := new_metric(fixed, FixedImage=fixed, MovingImage=moving)).Initialize()
+    assert metric.GetValue() < -1
+    metric, shift = new_metric(fixed), set_parameters(itk.TranslationTransform[itk.D, 3].New(), [2, -1, 0])
+    pipeline(fixed, moving, metric, regular_step(metric), shift, (4, 1), (0, 0)).Update()
+    assert np.abs(parameters(shift)).max() < 0.1
+
+
 def test_flat_background_is_no_match():
     images = map(to_itk, heads(sitk.TranslationTransform(2, [25, -2])))
     metric = ready_metric(*images, shift := shift_by(0, 0), NumberOfScales=1)

@@ -97,24 +97,12 @@ def group(arguments: Namespace) -> int:
 
 def batch(arguments: Namespace) -> int:
     """Register many images to one. A rerun skips those that are finished."""
+    of_a_cohort = "output", "overwrite", "interpolation", "fill", "workers", "scheduler", "moving_masks", "labels"
     outcomes = register_many(
         arguments.fixed,
         arguments.moving,
         progress=not arguments.quiet,
-        **_options(arguments, "fixed_mask", "initial", "search", "any_rotation", "allow_mirror", "hold"),
-        **{
-            key: getattr(arguments, key)
-            for key in (
-                "output",
-                "overwrite",
-                "interpolation",
-                "fill",
-                "workers",
-                "scheduler",
-                "moving_masks",
-                "labels",
-            )
-        },
+        **_options(arguments, "fixed_mask", "initial", "search", "any_rotation", "allow_mirror", "hold", *of_a_cohort),
     )
     folders = [arguments.output / name for name in short_names(arguments.moving)]
     records = [read_summary(f) if isinstance(o, Result) else {} for f, o in zip(folders, outcomes, strict=True)]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ... import presets
-from ...features import Intensity
+from ...features import Intensity, Neighborhood
 from ...geometry.splines import Field
 from ...geometry.transforms import Chain, Forces, Transform
 from ...objective.names import DEFAULT_FEATURES
@@ -15,7 +15,7 @@ from ...registration.fields import SmoothField, field_grid
 from .inputs import Choices, Inputs
 from .term import Outcome, Term, positive
 
-_FEATURES = DEFAULT_FEATURES + presets.FIELD_BRIGHTNESS * Intensity()
+_FEATURES = Neighborhood(spacing=presets.FIELD_PATCH_SPACING) + presets.FIELD_BRIGHTNESS * Intensity()
 
 
 class FieldLevel:

@@ -69,6 +69,11 @@ class Inputs:
     def _grids(self) -> list[Grid]:
         return [pyramid.image.grid for pyramid in self.pyramids]
 
+    @property
+    def rank(self) -> int:
+        """The fixed image's. A shrunk domain may have lost an axis."""
+        return self._grids[0].rank
+
     @cached_property
     def shrink_factor(self) -> float:
         return max(finest_voxel_size([self.virtual]) / finest_voxel_size(self._grids), 1.0)
@@ -81,7 +86,7 @@ class Inputs:
     def _volumes(self) -> tuple[float, float]:
         """Of where samples lie, and of the moving image."""
         fixed, moving = (pyramid.original.volume for pyramid in self.pyramids)
-        return min(fixed, float(self.virtual.extent[self.virtual.size > 1].prod())), moving
+        return min(fixed, float(np.sort(self.virtual.extent)[-self.rank :].prod())), moving
 
     @property
     def oversampling(self) -> float:
@@ -93,7 +98,7 @@ class Inputs:
 
         Its own is never so coarse that a wrong pose can match better, even if the virtual domain is.
         """
-        finest, rank = finest_voxel_size(self._grids), self.virtual.rank
+        finest, rank = finest_voxel_size(self._grids), self.rank
         side = min(self._volumes) ** (1 / rank)
         own = max(min(self.shrink_factor * finest, side / presets.FEWEST_VOXELS_ACROSS[rank]), finest)
         coarsest = max(min(side / presets.GUIDING_VOXELS_ACROSS[rank], reach), own)

@@ -13,7 +13,7 @@ from ...geometry.with_itk import adjustable_copy, from_itk
 from ...objective.names import DEFAULT_FEATURES
 from ...objective.objective import Objective
 from ...objective.problem import Problem
-from ...objective.sampling import Pool
+from ...objective.sampling import Pool, Samples
 from .descent import MOST_OF_A_MATRIX
 from .funnel import Funnel
 from .inputs import Choices, Inputs
@@ -32,36 +32,30 @@ class Level:
     """
 
     def __init__(self, inputs: Inputs, choices: Choices, transform: Any) -> None:
-        self._inputs, self._rng = inputs, np.random.default_rng(choices.seed)
+        self._inputs, self._choices, self._rng = inputs, choices, np.random.default_rng(choices.seed)
         start, parameters = from_itk(transform), transform.GetNumberOfParameters()
-        is_matrix, (reach, origin) = parameters <= MOST_OF_A_MATRIX, inputs.history
+        is_matrix, count = parameters <= MOST_OF_A_MATRIX, choices.samples or _sample_count(inputs, parameters)
         # A blurred level can end in the wrong place, so the last one also sets out from where the run did.
-        origin = origin if inputs.is_full_size else None
-        sizes = inputs.voxel_sizes(reach if origin is None else np.inf)[: choices.scales]
+        origin = inputs.history.origin if inputs.is_full_size else None
+        sizes = inputs.voxel_sizes(inputs.history.reach if origin is None else np.inf)[: choices.scales]
         # A spline that has been through a coarser level does better to go on from there.
-        needs_a_scout = choices.scales != 1 and (is_matrix or len(sizes) > 1 or np.isinf(reach))
-        copy = adjustable_copy(transform) if needs_a_scout else None
-        count, is_scouted = choices.samples or _sample_count(inputs, parameters), copy is not None
+        is_led = is_matrix or len(sizes) > 1 or np.isinf(inputs.history.reach)
+        copy = adjustable_copy(transform) if is_led and parameters and choices.scales != 1 else None
 
-        own, guiding = self._problems(choices, sizes)
+        own, guiding = self._problems(sizes)
         objective = own.at(sizes[0], inputs.read_as)
-        for_scout = inputs.affordable(presets.SCOUTING_POOL[inputs.virtual.rank] / inputs.shrink_factor**3)
-        for_scout = min(for_scout, int(presets.FLOW_POOL_SHARE * objective.most_samples))
-        pool = inputs.pool(objective, max(count, for_scout) if is_scouted and not choices.samples else count, self._rng)
-        objective.require_overlap(pool, [start])
+        drawn = count if copy is None or choices.samples else max(count, _count_for_a_scout(inputs, objective))
+        objective.require_overlap(pool := inputs.pool(objective, drawn, self._rng), [start])
         end = start
-        if is_scouted:
+        if copy is not None:
             scout = Scout(copy, Scale(objective, pool), inputs.oversampling, self._rng)
             end = scout.optimum(list(self._guides(guiding, count))[::-1], inputs.is_full_size, origin)
 
         pool = replace(pool, rows=pool.rows[:count])
         pool = _clear_of_edges(objective, pool, end) if inputs.points is None else pool
-        rows = pool.split(choices.batch_size and int(choices.batch_size * inputs.oversampling))
-        samples = pool.take(pool.in_regions(rows, self._rng) if choices.is_regional else rows)
-        self._term, self._funnel = Term(objective, samples), None
-        if not is_matrix:
-            self._term = self._term.with_chance_at(start)
-        if is_scouted:
+        term = Term(objective, self._batches(pool))
+        self._term, self._funnel = term if is_matrix else term.with_chance_at(start), None
+        if copy is not None:
             points = pool.points[pool.rows[: max(presets.FUNNEL_POINTS, 4 * parameters)]]
             floor = presets.FUNNEL_FLOOR["matrix" if is_matrix else "spline"][inputs.is_full_size]
             self._funnel = Funnel.create(self._term, points, start, end, floor)
@@ -76,14 +70,20 @@ class Level:
         parts = [sign * height.slope * transform.gradient(part) for sign, part in height.forces]
         return Outcome(value, slope * np.sum([*parts, *map(transform.gradient, pulls)], axis=0), height.used)
 
-    def _problems(self, choices: Choices, sizes: list[float]) -> tuple[Problem, Problem]:
+    def _problems(self, sizes: list[float]) -> tuple[Problem, Problem]:
         """For the level's own scale, and for the coarser ones."""
-        own = self._inputs.problem(choices.features, choices, sizes)
+        inputs, choices = self._inputs, self._choices
+        own = inputs.problem(choices.features, choices, sizes)
         if choices.features != DEFAULT_FEATURES:
             return own, own
-        if self._inputs.is_full_size:
-            own = self._inputs.problem(_EXACT_FEATURES, choices, sizes, presets.METRIC_BLUR * sizes[0])
+        if inputs.is_full_size:
+            own = inputs.problem(_EXACT_FEATURES, choices, sizes, presets.METRIC_BLUR * sizes[0])
         return own, replace(own, features=_GUIDING_FEATURES)
+
+    def _batches(self, pool: Pool) -> Samples:
+        size = self._choices.batch_size
+        rows = pool.split(size and int(size * self._inputs.oversampling))
+        return pool.take(pool.in_regions(rows, self._rng) if self._choices.is_regional else rows)
 
     def _guides(self, problem: Problem, most: int) -> Iterator[Scale]:
         """Each coarser scale, until its patches no longer fit."""
@@ -100,6 +100,11 @@ def _sample_count(inputs: Inputs, parameters: int) -> int:
     fewest, usual = np.multiply(presets.SAMPLES_PER_PARAMETER, parameters)
     usual = np.clip(usual, *presets.METRIC_SAMPLES) / inputs.shrink_factor
     return inputs.affordable(usual if inputs.offered is None else min(usual, max(inputs.offered, fewest)))
+
+
+def _count_for_a_scout(inputs: Inputs, objective: Objective) -> int:
+    usual = inputs.affordable(presets.SCOUTING_POOL[inputs.rank] / inputs.shrink_factor**3)
+    return min(usual, int(presets.FLOW_POOL_SHARE * objective.most_samples))
 
 
 def _clear_of_edges(objective: Objective, pool: Pool, transform: Transform) -> Pool:

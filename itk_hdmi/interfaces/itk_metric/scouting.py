@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import reduce
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,8 +41,8 @@ class Scout:
     def optimum(self, guides: Sequence[Scale], is_exact: bool, origin: NDArray[np.float64] | None) -> Transform:
         """Of the level's own scale, by way of coarser ones. That way begins at a matrix's parameters, if given."""
         scales, start = [*guides, self._own], self._start
-        if origin is not None and isinstance(start, _ItkModel):
-            model: Model = replace(start, origin=origin)
+        if origin is not None and isinstance(start, _ItkModel):  # the start has been through the coarser levels
+            model, scales = reduce(self._climbed, guides, cast(Model, replace(start, origin=origin))), [self._own]
         else:
             model = self._climbed(start, scales.pop(0))
         for scale in scales:  # the start enters afresh at each, since a coarser one may have led away from it

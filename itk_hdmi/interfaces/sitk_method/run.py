@@ -124,11 +124,8 @@ class Run:
 
     def _run_level(self) -> None:
         script, level, factors = self._script, self._level, [int(factor) for factor in self._script.shrink_factors]
-        self._progress, self._stop_reason, virtual = (
-            level / len(factors),
-            "",
-            parts.shrunk(self._domain, factors[level]),
-        )
+        self._progress, self._stop_reason = level / len(factors), ""
+        virtual = parts.shrunk(self._domain, factors[level])
         self._notify(sitk.sitkMultiResolutionIterationEvent)
         self._notify(sitk.sitkProgressEvent)
         if hasattr(self._transform, "GetDisplacementField"):

@@ -13,7 +13,7 @@ import itk_hdmi as hdmi
 from itk_hdmi.geometry.from_sitk import from_sitk
 from itk_hdmi.grid import Grid
 from itk_hdmi.images.resampling import resample
-from itk_hdmi.io.images import as_frames
+from itk_hdmi.io.series import as_frames
 
 
 def _between(first: hdmi.Result, second: hdmi.Result, points: np.ndarray) -> np.ndarray:

@@ -114,15 +114,15 @@ def from_ras(matrix: NDArray) -> NDArray:
 
 
 def silently(function: Callable) -> Callable:
-    """greedy's optimiser prints from C++, whatever its verbosity."""
+    """greedy and ANTs print from C++, whatever their verbosity."""
 
-    def call(*arguments: object, **keywords: object) -> None:
+    def call(*arguments: object, **keywords: object) -> object:
         sys.stdout.flush()
         kept = os.dup(1)
         with open(os.devnull, "w") as nowhere:
             os.dup2(nowhere.fileno(), 1)
         try:
-            function(*arguments, **keywords)
+            return function(*arguments, **keywords)
         finally:
             sys.stdout.flush()
             ctypes.CDLL(None).fflush(None)

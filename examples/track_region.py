@@ -1,10 +1,4 @@
-"""Follow a region through a sequence by Kullback-Leibler divergence, after Boltz, Debreuve and Barlaud.
-
-A region is a cloud of points (colour, position within the region). The position keeps its layout, softly, so the
-region may deform. In each frame, the box moves downhill in the divergence of its cloud from the first frame's.
-"""
-
-from itertools import product
+"""Follow a region through a sequence, by the Kullback-Leibler divergence of its colours and their layout."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,26 +7,6 @@ from scipy.ndimage import gaussian_filter
 import itk_hdmi as hdmi
 
 RADIUS = 12
-SPATIAL_WEIGHT = 0.5  # the box's half side, in spreads of colour
-
-
-def cloud(frame: NDArray, centre: NDArray) -> NDArray:
-    offsets = np.array(list(product(range(-RADIUS, RADIUS + 1), repeat=2)))
-    return np.hstack([frame[tuple((centre + offsets).T)], SPATIAL_WEIGHT * offsets / RADIUS])
-
-
-def track(frames: list[NDArray], start: NDArray) -> NDArray:
-    """The centre (row, column) in each frame."""
-    reference, path = cloud(frames[0], start), [start]
-    for frame in frames[1:]:
-        centre = path[-1]
-        for step in (4, 2, 1, 1):
-            candidates = centre + step * np.array(list(product((0, -1, 1), repeat=2)))
-            # With `accuracy` given, the columns keep the weights chosen above.
-            divergences = [hdmi.estimators.divergence(cloud(frame, c), reference, accuracy=0.01) for c in candidates]
-            centre = candidates[np.argmin(divergences)]
-        path.append(centre)
-    return np.array(path)
 
 
 def generated_sequence() -> tuple[list[NDArray], NDArray]:
@@ -52,5 +26,8 @@ def generated_sequence() -> tuple[list[NDArray], NDArray]:
 
 if __name__ == "__main__":
     sequence, truth = generated_sequence()
-    errors = np.linalg.norm(track(sequence, truth[0]) - truth, axis=1)
+    corners = truth[:, ::-1] - RADIUS  # a box has x first
+    frames = [hdmi.Image.from_array(frame, channel_axis=-1) for frame in sequence]
+    boxes = hdmi.track(frames, (*corners[0], 2 * RADIUS + 1, 2 * RADIUS + 1))
+    errors = np.linalg.norm(boxes[:, :2] - corners, axis=1)
     print(f"Mean error over {len(errors)} frames: {errors.mean():.2f} px")

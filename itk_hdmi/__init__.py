@@ -19,16 +19,22 @@ if TYPE_CHECKING:
     from .registration.verdict import Verdict
     from .workflows.cohort import register_many
     from .workflows.evaluation import evaluate
+    from .workflows.fusion import fuse_labels
     from .workflows.group import register_group
     from .workflows.judging import judge
     from .workflows.landmarks import from_landmarks
     from .workflows.links import chain, load
+    from .workflows.motion import CorrectedSeries, correct_motion
     from .workflows.pair import register
     from .workflows.points import carry_points
+    from .workflows.segmentation import segment
     from .workflows.starts import find_start
+    from .workflows.template import Template, build_template
+    from .workflows.tracking import track
 
 # The names that import itk, which takes seconds, stay out of `import *`.
 __all__ = [
+    "CorrectedSeries",
     "Criterion",
     "Forces",
     "Image",
@@ -36,16 +42,20 @@ __all__ = [
     "Mapping",
     "RegistrationError",
     "Result",
+    "Template",
     "Transform",
     "Verdict",
     "__version__",
+    "build_template",
     "carry_points",
     "chain",
+    "correct_motion",
     "estimators",
     "evaluate",
     "features",
     "find_start",
     "from_landmarks",
+    "fuse_labels",
     "judge",
     "load",
     "measures",
@@ -54,11 +64,14 @@ __all__ = [
     "register",
     "register_group",
     "register_many",
+    "segment",
+    "track",
 ]
 
 # Each name loads at its first use, so that the command is running, and answers Ctrl-C, before any library loads.
 _SUBPACKAGES = ("estimators", "features", "measures", "neighbors")
 _HOMES = {
+    "CorrectedSeries": ".workflows.motion",
     "Criterion": ".interfaces.criterion",
     "Forces": ".geometry.transforms",
     "HDMIImageToImageMetricv4": ".interfaces.itk_metric",
@@ -69,19 +82,25 @@ _HOMES = {
     "PythonImageToImageMetricv4": ".interfaces.itk_metric",
     "RegistrationError": ".errors",
     "Result": ".registration.result",
+    "Template": ".workflows.template",
     "Transform": ".geometry.transforms",
     "Verdict": ".registration.verdict",
+    "build_template": ".workflows.template",
     "carry_points": ".workflows.points",
     "chain": ".workflows.links",
+    "correct_motion": ".workflows.motion",
     "evaluate": ".workflows.evaluation",
     "find_start": ".workflows.starts",
     "from_landmarks": ".workflows.landmarks",
+    "fuse_labels": ".workflows.fusion",
     "judge": ".workflows.judging",
     "load": ".workflows.links",
     "read_image": ".io.formats",
     "register": ".workflows.pair",
     "register_group": ".workflows.group",
     "register_many": ".workflows.cohort",
+    "segment": ".workflows.segmentation",
+    "track": ".workflows.tracking",
 }
 
 

@@ -276,3 +276,49 @@ FIELD_PATCH_SPACING = 0.7  # wider patches overlap so much on SyN's small levels
 FIELD_BRIGHTNESS = 3  # as a `Flow` has it
 FIELD_STIFFNESS = 2
 FIELD_STEP = 0.4
+
+# Series
+SURVEYED_FRAMES = 16  # they make the mean, whose noise is then small beside a frame's
+FRAME_BLUR = 0.65  # as METRIC_BLUR, in pixels along each axis. Frames share a grid, so their pixels would line up
+SAME_CONTRAST = 0.98  # a correlation. It is taken at a coarse level, where noise hardly lowers it
+WELL_KNOWN = 0.5  # an uncertainty, in pixels, below which no freedom of a frame is a guess
+SAMPLES_PER_VOXEL = 3  # of a small frame. More would only repeat its pixels
+REFINE_A_FRAME = Schedule(0.1, 60, decay=0.2, batches=4)
+
+# Templates
+EFFORT_BEFORE_THE_LAST_ROUND = 0.2  # the mean takes out the noise that so little leaves
+
+# Atlases that vote
+TYPICAL_VALUES = 64  # of an atlas, for each of which the image's mean is taken
+AGREEMENT_BLUR, AGREEMENT_POWER = 1.0, 2  # with a higher power, one atlas would decide alone
+LEAST_ERROR = 1e-3  # of the image's variance. Below it, all atlases are equally good
+VOTE_BLUR = 0.5  # of the shares, which smooths the steps that nearest pixels leave
+
+# Segmentation. Evidence is in nats for each pixel
+CELLS, PIXELS_PER_CELL = (32, 1024), 32  # the range of their number, in a space of features
+EXAMPLES_PER_POOL, MOST_POOLED_CELLS = 6, 1 / 8  # of the smallest region, and as a share of all cells
+LEAST_SHARE = 0.005  # of the densities, so that no one pixel can outweigh all around it
+SURE = 0.05  # the share that is left to the other regions, below which the channels outweigh all else
+TEXTURE_BLUR = 0.7  # a wider one would move the boundary toward the smoother texture
+WEIGHT_OF_DETAIL, FAINT_TEXTURE = 8, 0.02  # the first makes it as large as a difference; the second is of the mean
+FEWEST_SEEDS = 25  # pixels of a region
+COMPETING_PIXELS = 300_000  # enough for every density
+COMPETITION_ROUNDS = 4
+BOUNDARY_BLURS = (4, 2, 1)  # a wide one first, which clears away the specks that would pin a narrow one
+STEPS_PER_BLUR = 2
+BOUNDARY_COST = 8  # a lone pixel needs about this much evidence
+NODES_FOR_DISTANCES = 60_000
+COST_OF_EDGES = 3  # a step across the image's typical slope costs so many more than one on the flat
+NEAREST_SEED = 2  # closer than this, a seed says no more
+WEIGHTS_OF_NEARNESS = (1, 2.3)  # the density of scattered seeds would have the number of axes
+SMALLEST_REGION = 0.003  # of the image: none is taken to be less likely
+CLEARLY_PURER = 0.03  # right regions differ by less
+
+# Tracking
+TRACKED_POINTS = (16, 700)  # the fewest and the most in a region's cloud
+TRACKING_NEIGHBOURS = 3  # the estimates from each are averaged. The first gives a sharp minimum
+CLOSEST_TWIN = 0.05  # of the spacing in the cloud. A point that is repeated exactly counts as this near
+WEIGHT_OF_PLACES = 1.0  # the box's half side, in spreads of a channel
+TRACKING_STEPS_ACROSS = 5  # a box, in the first scan of a frame
+TRACKING_REACHES = (2, 7)  # in such steps. The second is for a region that the first does not find
+FOUND = 0.4  # of the divergence of the boxes around. The best box of a frame without the region has more

@@ -10,7 +10,7 @@ from scenes import mapped, shifted_views
 from scipy.spatial.transform import Rotation
 
 import itk_hdmi as hdmi
-from itk_hdmi.io.images import as_frames
+from itk_hdmi.io.series import as_frames
 
 either_form = pytest.mark.parametrize("write", [save_enhanced, save_folder])
 

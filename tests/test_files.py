@@ -17,7 +17,7 @@ from itk_hdmi.grid import Grid
 from itk_hdmi.images.labels import looks_like_labels
 from itk_hdmi.images.resampling import resample
 from itk_hdmi.io.formats import suffix_for, write_image
-from itk_hdmi.io.images import as_frames
+from itk_hdmi.io.series import as_frames
 
 GREY = (texture((40, 52)) * 30 + 128).clip(0, 255).astype(np.uint8)
 VOLUME = hdmi.Image((texture((12, 14, 16, 1)) * 999).astype(np.int16), oblique_grid([16, 14, 12], 0))

@@ -17,7 +17,8 @@ from scipy.spatial.transform import Rotation
 
 import itk_hdmi as hdmi
 from itk_hdmi.grid import Grid
-from itk_hdmi.io.images import as_frames, as_image
+from itk_hdmi.io.images import as_image
+from itk_hdmi.io.series import as_frames
 
 STACK = np.random.default_rng(0).integers(1, 255, (6, 9, 8), np.uint8)
 AFFINE = oblique_grid([8, 9, 6], 0).index_to_physical

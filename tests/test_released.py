@@ -4,6 +4,7 @@ import inspect
 import json
 import pickle
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -102,7 +103,8 @@ def test_only_a_new_keyword_that_is_used_changes_the_fingerprint(stored, monkeyp
     extra = inspect.Parameter("a_later_option", inspect.Parameter.KEYWORD_ONLY, default=1)
     later.__signature__ = signature.replace(parameters=[*signature.parameters.values(), extra])
     monkeypatch.setattr(cohort, "register", later)
-    monkeypatch.setattr(cohort, "on_processes", lambda run, study, tasks, collect, _: collect(0, run(study, *tasks[0])))
+    here = nullcontext(lambda run, study, tasks, collect: collect(0, run(study, *tasks[0])))
+    monkeypatch.setattr(cohort.Workers, "started", lambda _: here)
 
     def rerun(**options):
         measure = hdmi.measures.MutualInformation(k=6, accuracy=0.15)

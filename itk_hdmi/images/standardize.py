@@ -16,7 +16,7 @@ from .channels import principal_channels
 from .image import Image
 from .raster import Raster
 
-_MOST_VALUES = 2**27  # larger images are shrunk as they are converted
+MOST_VALUES = 2**27  # larger images are shrunk as they are converted
 _SLAB_VALUES = 2**19
 _SURVEYED_PIXELS = 50_000
 _TABLE_SIZE = 4096
@@ -91,9 +91,9 @@ def find_curves(image: Image, usable: NDArray[np.bool_] | None, name: str, equal
     kept: list[tuple[int, NDArray]] = []
     for channel in range(image.channels - image.has_alpha):
         values = image.pixels[..., channel].reshape(-1) if usable is None else image.pixels[..., channel][usable]
-        survey = _survey(values)
+        survey = survey_of(values)
         if survey.min() == survey.max():  # nearly all background: the few other pixels set the scale
-            survey = np.append(_survey(values[values != values.dtype.type(survey[0])]), survey[0])
+            survey = np.append(survey_of(values[values != values.dtype.type(survey[0])]), survey[0])
         if survey.min() < survey.max() and not any(np.array_equal(survey, other) for _, other in kept):
             kept.append((channel, survey))
     if not kept:
@@ -102,7 +102,7 @@ def find_curves(image: Image, usable: NDArray[np.bool_] | None, name: str, equal
     return [Curve.fit(channel, survey, equalization).for_type(image.pixels.dtype) for channel, survey in kept]
 
 
-def _survey(values: NDArray) -> NDArray[np.float64]:
+def survey_of(values: NDArray) -> NDArray[np.float64]:
     if len(values) > _SURVEYED_PIXELS:
         values = values[np.sort(np.random.default_rng(0).integers(len(values), size=_SURVEYED_PIXELS))]
     return values.astype(float)
@@ -130,7 +130,7 @@ def standardize(
     else:
         curves = find_curves(image, usable, name, equalization)
     factors = np.ones(image.grid.dimension, np.int64)
-    while (image.grid.size // factors).prod() * len(curves) > _MOST_VALUES and (image.grid.size >= 64 * factors).any():
+    while (image.grid.size // factors).prod() * len(curves) > MOST_VALUES and (image.grid.size >= 64 * factors).any():
         spacing = np.where(image.grid.size >= 64 * factors, image.grid.spacing * factors, np.inf)
         factors += spacing <= 1.4 * spacing.min()
     grid = image.grid.shrunk(factors)

@@ -14,9 +14,8 @@ from ..images.image import Image, is_itk_object
 from ..images.raster import Raster
 from ..images.resampling import resample
 from ..images.units import require_same_unit
-from ..images.with_nibabel import is_nibabel_image, unpack
-from .formats import read_image, read_stored
-from .formats.stored import Stored
+from ..images.with_nibabel import is_nibabel_image
+from .formats import read_image
 
 ImageSource = Any
 """A path, a SimpleITK, ITK or nibabel image, a NumPy array, an `Image`, or a list of these as channels."""
@@ -65,25 +64,6 @@ def _may_have_channels(shape: tuple[int, ...]) -> bool:
     )
 
 
-def as_frames(source: Any) -> list[Image]:
-    """A list of images, or the frames of one series: along its last axis, which is an array's first."""
-    if isinstance(source, list | tuple):
-        return [as_image(member, f"image {number}") for number, member in enumerate(source)]
-    if isinstance(source, np.ndarray):
-        return [as_image(frame, "frame") for frame in source]
-    if isinstance(source, str | os.PathLike):
-        return read_stored(source).frames()
-    if isinstance(source, sitk.Image):
-        return Stored.from_sitk(source).frames()
-    if is_nibabel_image(source):
-        return [replace(frame, kind="nibabel") for frame in Stored(*unpack(source)).frames()]
-    series = as_image(source, "series")
-    frames = Stored(series.pixels, series.grid, series.has_alpha).frames()
-    return [
-        replace(frame, kind=series.kind, channel_axis=None if series.channel_axis is None else -1) for frame in frames
-    ]
-
-
 def _stacked(parts: list[Image], name: str) -> Image:
     if len(parts) == 1:
         return parts[0]
@@ -115,6 +95,18 @@ def as_labels(source: ImageSource, grid: Grid) -> Raster:
     if image.channels != 1:
         raise InputError(f"The label image has {image.channels} channels. Pass one number for each pixel.")
     return Raster(np.ascontiguousarray(image.pixels, np.float64 if image.pixels.itemsize > 2 else "f4"), image.grid, 0)
+
+
+def as_label_image(source: ImageSource, grid: Grid, name: str) -> Image:
+    """As `on_grid`, and with whole numbers. Those that came as floats get the narrowest type that holds them."""
+    image = on_grid(source, grid, name)
+    pixels = image.pixels
+    if image.channels != 1 or (pixels.dtype.kind == "f" and not (np.abs(pixels - np.rint(pixels)) < 1e-3).all()):
+        raise InputError(f"The {name} are not one whole number for each pixel. Pass a label image.")
+    if pixels.dtype.kind in "iu":
+        return image
+    narrowest = np.result_type(*(np.min_scalar_type(round(float(own))) for own in (pixels.min(), pixels.max())))
+    return replace(image, pixels=np.rint(pixels).astype(narrowest))
 
 
 def on_grid(source: ImageSource, grid: Grid, name: str) -> Image:

@@ -14,6 +14,13 @@ from ..images.standardize import standardize
 from ..io.images import ImageSource, as_mask
 
 
+def part_to_read(
+    image: Image, mask: ImageSource | None, name: str, may_be_blurred: bool = False
+) -> NDArray[np.bool_] | None:
+    """A mask alone decides it. Without one, whatever frames the content is left out."""
+    return inside_of_frame(image, may_be_blurred) if mask is None else as_mask(mask, image.grid, f"{name} mask")
+
+
 class Pyramid:
     """Any number of problems can share one."""
 
@@ -25,11 +32,8 @@ class Pyramid:
 
     @classmethod
     def create(cls, image: Image, mask: ImageSource | None, name: str, may_be_blurred: bool = False) -> "Pyramid":
-        """`name` is "fixed", "moving" or whatever else messages should call the image.
-
-        A mask alone decides what is read. Without one, whatever frames the content is left out.
-        """
-        inside = inside_of_frame(image, may_be_blurred) if mask is None else as_mask(mask, image.grid, f"{name} mask")
+        """`name` is "fixed", "moving" or whatever else messages should call the image."""
+        inside = part_to_read(image, mask, name, may_be_blurred)
         return cls(image, standardize(image, inside, f"{name} image"), inside)
 
     def unequalized(self) -> "Pyramid":

@@ -44,7 +44,7 @@ def save_result(
     result: Result, output: ImageOutput, destination: Destination, about: dict[str, Any], labels: Image | None = None
 ) -> None:
     """`about` goes into the summary. `labels` of the moving image are carried along."""
-    with destination.staged(_earlier_files(destination)) as folder:
+    with destination.staged(earlier_files(destination)) as folder:
         record, reports = side_by_side(
             partial(_write_member, result, output, folder, ""),
             partial(_write_reports, partial(Scene.of_pair, result), folder),
@@ -69,22 +69,33 @@ def save_alone(result: Result, folder: Path, overwrite: bool) -> None:
 
 
 def save_group(
-    results: Sequence[Result], names: Sequence[str], output: ImageOutput, destination: Destination, about: dict
+    results: Sequence[Result],
+    names: Sequence[str],
+    output: ImageOutput | None,
+    destination: Destination,
+    about: dict[str, Any],
+    write_more: Callable[[Path], list[str]] | None = None,
 ) -> None:
-    with destination.staged(_earlier_files(destination)) as folder:
-        members: list[dict[str, Any]] = [
-            {"name": name, **_write_member(result, output, folder, f"{name}_")}
-            for name, result in zip(names, results, strict=True)
-        ]
-        reports = _write_reports(partial(Scene.of_group, results, names), folder)
+    """Without an `output`, the members' images are left out. `write_more` adds files, and gives their names."""
+    are_joint = all(result.history is results[0].history for result in results)
+    with destination.staged(earlier_files(destination)) as folder:
+        members: list[dict[str, Any]] = []
+        for name, result in zip(names, results, strict=True):
+            members.append({"name": name, **_write_member(result, output, folder, f"{name}_")})
+            if not are_joint:
+                members[-1]["files"] += _write_agreement(result, folder, f"{name}_")
+                members[-1]["history"] = list(map(asdict, result.history))
+        files = [name for member in members for name in member["files"]]
+        files += _write_agreement(results[0], folder) if are_joint else []
+        files += [] if write_more is None else write_more(folder)
+        files += [] if output is None else _write_reports(partial(Scene.of_group, results, names), folder)
         summary = about | {
             "settings": results[0].settings,
             "reliable": all(result.reliable for result in results),
             "members": members,
-            "history": list(map(asdict, results[0].history)),
+            "history": list(map(asdict, results[0].history)) if are_joint else [],
         }
-        files = [name for member in members for name in member["files"]]
-        write_summary(summary, [*files, *_write_agreement(results[0], folder), *reports], folder)
+        write_summary(summary, files, folder)
 
 
 def load_results(folder: Path, summary: dict[str, Any], only: str | None = None) -> dict[str, Result]:
@@ -97,29 +108,27 @@ def load_results(folder: Path, summary: dict[str, Any], only: str | None = None)
 
 
 def _loaded(folder: Path, summary: dict[str, Any], record: dict[str, Any]) -> Result:
-    transform, resampled = (folder / Path(name).name for name in record["files"][:2])
+    transform, *others = (folder / Path(name).name for name in record["files"])
     files = {side: Path(name) for side, name in record.get("sources", {}).items()}
     is_old = summary["format_version"] == 1
+    agreement = f"{record['name']}_{AGREEMENT}" if "name" in record and "history" in record else AGREEMENT
+    stored = {"report": folder / REPORT} | ({"resampled": others[0]} if is_old or "resampling" in record else {})
     return Result(
         from_sitk(read_transform(transform)),
         {
             side: Space(Grid.from_record(record["grids"][side]), files.get(side), files.get(side), None, is_old)
             for side in OTHER
         },
-        tuple(Stage(**stage) for stage in summary["history"]),
+        tuple(Stage(**stage) for stage in record.get("history", summary["history"])),
         Verdict.from_record(record["verdict"]),
         summary["settings"],
         record.get("uncertainty"),
-        read_image(folder / AGREEMENT) if AGREEMENT in summary["files"] else None,
-        {
-            name: path.absolute()
-            for name, path in (("resampled", resampled), ("report", folder / REPORT))
-            if path.exists()
-        },
+        read_image(folder / Path(agreement).name) if agreement in summary["files"] else None,
+        {name: path.absolute() for name, path in stored.items() if path.exists()},
     )
 
 
-def _earlier_files(destination: Destination) -> list[str]:
+def earlier_files(destination: Destination) -> list[str]:
     """Those of the result to be replaced, the summary first, so that no mixture of two results passes for one."""
     listed = read_summary(destination.folder).get("files", []) if destination.overwrite else []
     return [SUMMARY, *(Path(name).name for name in listed)] if listed else []
@@ -132,12 +141,12 @@ def _write_reports(new_scene: Callable[[], Scene], folder: Path) -> list[str]:
     return [REPORT, PAGE]
 
 
-def _write_agreement(result: Result, folder: Path) -> list[str]:
+def _write_agreement(result: Result, folder: Path, prefix: str = "") -> list[str]:
     """Gives the file's name, if there is one."""
     if result.agreement is None:
         return []
-    write_image(result.agreement, folder / AGREEMENT)
-    return [AGREEMENT]
+    write_image(result.agreement, folder / (prefix + AGREEMENT))
+    return [prefix + AGREEMENT]
 
 
 def _write_carried(result: Result, image: Image, output: ImageOutput, folder: Path, stem: str) -> tuple[str, dict]:
@@ -148,20 +157,21 @@ def _write_carried(result: Result, image: Image, output: ImageOutput, folder: Pa
     return name, resampling.record()
 
 
-def _write_member(result: Result, output: ImageOutput, folder: Path, prefix: str) -> dict[str, Any]:
+def _write_member(result: Result, output: ImageOutput | None, folder: Path, prefix: str) -> dict[str, Any]:
     """Gives what the summary says of it."""
     name, moving = prefix + (DENSE_TRANSFORM if result.settings["transform"] == "dense" else TRANSFORM), result.moving
     result.transform.save(folder / name)
-    resampled, resampling = _write_carried(result, moving, output, folder, f"{prefix}resampled")
-    return {
-        "files": [name, resampled],
+    record: dict[str, Any] = {"files": [name]}
+    if output is not None:
+        resampled, resampling = _write_carried(result, moving, output, folder, f"{prefix}resampled")
+        record = {"files": [name, resampled], "resampling": resampling}
+    return record | {
         "reliable": result.reliable,
         "verdict": asdict(result.verdict) | {"text": str(result.verdict)},
         "uncertainty": result.uncertainty,
         "movement": result.movement,
         **({} if result.agreement is None else {"least_jacobian": result.least_jacobian}),
         "stop_reason": result.stop_reason,
-        "resampling": resampling,
         "grids": {
             "fixed": result.fixed_grid.record(),
             "moving": (result.spaces["moving"].grid or moving.grid).record(),

@@ -17,7 +17,7 @@ from .scene import Scene
 from .views import Pixels, Plane
 
 _SIDE = {2: 700, 3: 290}  # of a panel, in pixels
-_GAP, _LINE, _PLOT_HEIGHT, _NARROWEST = 8, 22, 110, 230
+GAP, _LINE, _PLOT_HEIGHT, _NARROWEST = 8, 22, 110, 230
 _INK, _WARNING, _FAINT = "#111111", "#b22222", "#666666"
 _CURVES = ("#1f77b4", "#d95f02", "#1b9e77", "#7570b3")
 
@@ -29,21 +29,21 @@ def picture_of(scene: Scene) -> bytes:
     if scene.grid.rank == 2:
         ((plane, panels),) = rows
         rows = [(plane, panels[first : first + 2]) for first in range(0, len(panels), 2)]
-    column = max(_NARROWEST, *(plane.shape[1] for plane in planes)) + _GAP
-    width = max(len(rows[0][1]) * column + _GAP, 700)
+    column = max(_NARROWEST, *(plane.shape[1] for plane in planes)) + GAP
+    width = max(len(rows[0][1]) * column + GAP, 700)
     words = [(line, _INK if scene.reliable else _WARNING) for line in _wrapped(scene.heading, width)]
     words += [(line, _FAINT) for fact in scene.facts for line in _wrapped(fact, width)]
-    height = (len(words) + len(rows) + 3) * _LINE + sum(plane.shape[0] + _GAP for plane, _ in rows) + _PLOT_HEIGHT
+    height = (len(words) + len(rows) + 3) * _LINE + sum(plane.shape[0] + GAP for plane, _ in rows) + _PLOT_HEIGHT
     page = Image.new("RGB", (width, height), "white")
-    pen, top = ImageDraw.Draw(page), _GAP
+    pen, top = ImageDraw.Draw(page), GAP
     for line, colour in words:
-        pen.text((_GAP, top), line, colour, _font(15))
+        pen.text((GAP, top), line, colour, _font(15))
         top += _LINE
     for plane, panels in rows:
         for number, (title, pixels) in enumerate(panels):
-            pen.text((_GAP + number * column, top + 4), title, _INK, _font(13))
-            page.paste(_lettered(pixels, plane.letters if number == 0 else ""), (_GAP + number * column, top + _LINE))
-        top += _LINE + plane.shape[0] + _GAP
+            pen.text((GAP + number * column, top + 4), title, _INK, _font(13))
+            page.paste(lettered(pixels, plane.letters if number == 0 else ""), (GAP + number * column, top + _LINE))
+        top += _LINE + plane.shape[0] + GAP
     _draw_convergence(pen, scene.history, top, width)
     page.save(file := io.BytesIO(), "png", compress_level=1)
     return file.getvalue()
@@ -83,7 +83,7 @@ def _font(size: int) -> Any:
     return ImageFont.truetype(Path(spec.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", size)
 
 
-def _lettered(pixels: Pixels, letters: str) -> Image.Image:
+def lettered(pixels: Pixels, letters: str) -> Image.Image:
     panel = Image.fromarray(pixels)
     pen, (width, height) = ImageDraw.Draw(panel), panel.size
     places = (9, height / 2), (width - 9, height / 2), (width / 2, 10), (width / 2, height - 10)
@@ -97,11 +97,11 @@ def _draw_convergence(pen: ImageDraw.ImageDraw, history: Sequence[Stage], top: i
     stages = [stage for stage in history if stage.values]
     span = max([1.0, *(np.ptp(np.nan_to_num(stage.values)) for stage in stages)])
     title = f"The criterion by stage and voxel size, over a range of {span:.2g}. The last {history[-1].stop_reason}."
-    pen.text((_GAP, top), title, _INK, _font(13))
-    room = (width - _GAP) / max(len(stages), 1)
+    pen.text((GAP, top), title, _INK, _font(13))
+    room = (width - GAP) / max(len(stages), 1)
     for number, stage in enumerate(stages):
-        values, left = np.nan_to_num(stage.values), _GAP + number * room
-        across = left + np.linspace(0, room - _GAP, len(values))
+        values, left = np.nan_to_num(stage.values), GAP + number * room
+        across = left + np.linspace(0, room - GAP, len(values))
         down = top + _PLOT_HEIGHT - (_PLOT_HEIGHT - _LINE) * (values - values.min()) / span
         pen.line(np.column_stack([across, down]).ravel().tolist(), _CURVES[number % len(_CURVES)])
         pen.text((left, top + _PLOT_HEIGHT + 4), f"{stage.transform} {stage.voxel:.3g}", _FAINT, _font(11))

@@ -28,7 +28,8 @@ class Gain(NamedTuple):
     def is_enough(self, plan: Plan, candidate: Candidate) -> bool:
         """The more that already speaks for a deformation, the less it takes. A higher `stiffness` asks for more."""
         least, error = float(presets.CLEAR_GAIN), max(self.error, presets.LEAK)
-        if max(candidate.uncertainties, default=0) > presets.DEFORMED * candidate.problem.pixel_size:
+        problem = candidate.problem
+        if problem.has_fixed and max(candidate.uncertainties, default=0) > presets.DEFORMED * problem.pixel_size:
             least = presets.NO_CLEAR_LOSS
         elif candidate.is_bent and self.before > presets.FURTHER_GAIN[0][0]:
             least, error = float(np.interp(self.before, *presets.FURTHER_GAIN)), self.error

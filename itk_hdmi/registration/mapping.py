@@ -172,10 +172,10 @@ class Mapping:
         grid, is_fine = self._target(reference, frames[0].grid if are_copies[0] else None)
         transform = for_resampling(self.transform, grid)
         resampling = Resampling.choose(frames[0], grid, transform, interpolation or "auto", fill)
-        moved = [resampling.apply(frame, grid, transform) for frame in frames]
+        moved = (resampling.apply(frame, grid, transform) for frame in frames)
         if is_fine and self.fixed_grid.is_in_pixels:  # a picture like the one that it came from
-            moved = [replace(frame, grid=Grid.create(grid.size)) for frame in moved]
-        return replace(given, frames=moved) if isinstance(given, Series) else moved[0], resampling
+            moved = (replace(frame, grid=Grid.create(grid.size)) for frame in moved)
+        return Series.of(moved, len(frames), given.timing) if isinstance(given, Series) else next(moved), resampling
 
     def _target(self, reference: ImageSource | None, copy: Grid | None) -> tuple[Grid, bool]:
         """The grid to resample on, and whether it is a finer form of the fixed one."""

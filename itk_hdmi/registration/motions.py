@@ -168,19 +168,19 @@ def rigid_or_less(kind: str) -> str:
     return "translation" if kind == "translation" else "rigid"
 
 
-def without_drift(matrices: Matrix, center: NDArray[np.float64]) -> Matrix:
-    """A stack, after one motion of its common space, which brings the mean of the matrices' logarithms to 0."""
+def drift_of(matrices: Matrix, center: NDArray[np.float64]) -> Matrix:
+    """The motion of a stack's common space that brings the mean of their logarithms to 0, if it acts before each."""
     from scipy.linalg import logm
 
-    shift = np.eye(len(center) + 1)
+    shift, whole = np.eye(len(center) + 1), np.eye(len(center) + 1)
     shift[:-1, -1] = center
     centred = np.linalg.solve(shift, matrices) @ shift
     for _ in range(20):
-        drift = np.mean([logm(matrix).real for matrix in centred], axis=0)
-        centred = centred @ exponentials(-drift[None])
-        if np.abs(drift).max() < 1e-8:
+        left = np.mean([logm(matrix).real for matrix in centred @ whole], axis=0)
+        whole = whole @ exponentials(-left[None])[0]
+        if np.abs(left).max() < 1e-8:
             break
-    return shift @ centred @ np.linalg.inv(shift)
+    return shift @ whole @ np.linalg.inv(shift)
 
 
 def plane_of(patch_axes: NDArray[np.float64]) -> NDArray[np.float64] | None:

@@ -74,14 +74,14 @@ def of_patches(plan: Plan, winner: Candidate, rivals: list[Candidate]) -> Testim
     return Testimony(float(np.mean(prominences)), max(min(shares), in_detail), min(mirrors), max(breadths), "patches")
 
 
-def prominence_of(plan: Plan, winner: Candidate) -> float:
-    """As `of_patches` gives it, without the cost of any rivals."""
+def without_rivals(plan: Plan, winner: Candidate) -> Testimony:
+    """Its prominence is as `of_patches` gives it, at far less cost."""
     sizes, found = winner.problem.voxel_sizes, []
     for voxel_size in sizes[1:] + sizes[:1]:
-        found.append(_testimony(plan, voxel_size, [winner]).prominence)
-        if found[-1] > presets.BEYOND_DOUBT:
+        found.append(_testimony(plan, voxel_size, [winner]))
+        if found[-1].prominence > presets.BEYOND_DOUBT:
             return found[-1]
-    return float(np.mean(sorted(found)[-2:]))
+    return max(found)._replace(prominence=float(np.mean([own.prominence for own in sorted(found)[-2:]])))
 
 
 def _at_each_level(plan: Plan, winner: Candidate, rivals: list[Candidate]) -> Iterator[Testimony]:

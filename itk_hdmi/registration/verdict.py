@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 Witness = Literal["patches", "edges"]
-Doubt = Literal["faint", "rival", "mirror", "partial", "vague", "apart", "strained", "unmatched", "off", "outside"]
+Doubt = Literal[
+    "faint", "rival", "mirror", "partial", "vague", "apart", "strained", "unmatched", "off", "outside", "blank"
+]
 
 _CAUSES = {
     "faint": "the match is only {height}. The images may show different things, or too little of the same. "
@@ -25,6 +27,7 @@ _CAUSES = {
     "off": "the images match better some way from this transform. Check that it maps fixed points to moving ones, "
     "or register them again",
     "outside": "the images hardly overlap under this transform. Check that it maps fixed points to moving ones",
+    "blank": "the frame shows nothing where the reference does. Leave it out of any analysis",
 }
 
 

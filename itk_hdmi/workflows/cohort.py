@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, RegistrationError, require_count
-from ..images.image import Image, is_itk_object
+from ..errors import InputError, RegistrationError
+from ..images.image import Image
 from ..images.resampling import require_resampling
 from ..io.images import ImageSource, as_image, as_mask, on_grid
 from ..io.staging import Destination
@@ -19,15 +19,14 @@ from ..objective.names import as_features, as_measure
 from ..outputs.folder import NAMES, ImageOutput, load_results, save_result
 from ..outputs.index import require_room_for_index, write_index
 from ..outputs.summary import read_summary, recorded_grids
-from ..parallel import thread_count
 from ..paths import file_of, paths_among
 from ..registration.mapping import Space
 from ..registration.progress import Listener, reporting
 from ..registration.result import Result
 from .fingerprint import counted_options, fingerprint
 from .pair import as_initial, register
-from .settings import require_settings
-from .workers import on_cluster, on_processes
+from .settings import one_each, require_settings
+from .workers import Workers, portable
 
 Outcome = Result | InputError | RegistrationError
 
@@ -59,25 +58,22 @@ def register_many(
     """
     if not isinstance(moving, list | tuple):
         raise InputError(f"moving must be a list of images, not a {type(moving).__name__}.")
-    if scheduler is not None and workers is not None:
-        raise InputError("A Dask cluster has its own workers. Pass either workers or scheduler.")
-    workers = max(1, min(thread_count() if workers is None else require_count("workers", workers), len(moving)))
+    team = Workers.create(workers, scheduler, len(moving))
     if labels is not None and output is None:
         raise InputError("Labels are carried along to be saved. Pass an output, or call each result's resample.")
     if moving_masks is not None and options.get("moving_mask") is not None:
         raise InputError("Pass either one moving_mask for all, or moving_masks with one for each.")
-    masks, labels = _one_each(moving_masks, moving, "moving_masks"), _one_each(labels, moving, "labels")
+    masks, labels = one_each(moving_masks, moving, "moving_masks"), one_each(labels, moving, "labels")
     inputs = paths_among(fixed, *moving, *masks, *labels, *options.values())
     saved = ImageOutput("".join(map(str, paths_among(fixed)[:1])), interpolation, fill)
-    threads = 1 if scheduler else max(1, thread_count() // workers)
-    study = _Study.create(fixed, saved, options | {"transform": transform}, threads)
+    study = _Study.create(fixed, saved, options | {"transform": transform}, team.threads)
     destinations: list[Destination | None] = [None] * len(moving)
     if output is not None:
         inputs = tuple(path.absolute() for path in inputs)
         require_room_for_index(Destination(Path(output), inputs, overwrite))
         destinations = [Destination(Path(output).absolute() / name, inputs, overwrite) for name in short_names(moving)]
 
-    subjects = list(zip(*(map(_portable, own) for own in (moving, masks, labels)), destinations, strict=True))
+    subjects = list(zip(*(map(portable, own) for own in (moving, masks, labels)), destinations, strict=True))
     outcomes: dict[int, Outcome] = {}
     with reporting(progress) as report:
 
@@ -90,10 +86,8 @@ def register_many(
             report(len(outcomes) / len(subjects), f"{len(outcomes)} of {len(subjects)}")
 
         try:
-            if scheduler is None:
-                on_processes(_Study.register, study, subjects, collect, workers)
-            else:
-                on_cluster(_Study.register, study, subjects, collect, scheduler)
+            with team.started() as run:
+                run(_Study.register, study, subjects, collect)
         finally:
             for destination in filter(None, destinations):
                 destination.sweep()
@@ -104,12 +98,6 @@ def register_many(
         }
         write_index(Destination(Path(output), inputs, overwrite), failures)
     return found
-
-
-def _one_each(given: Sequence[ImageSource | None] | None, moving: Sequence[ImageSource], name: str) -> list:
-    if given is not None and (not isinstance(given, list | tuple) or len(given) != len(moving)):
-        raise InputError(f"{name} must list one for each of the {len(moving)} moving images, in their order.")
-    return [None] * len(moving) if given is None else list(given)
 
 
 def short_names(images: Sequence[ImageSource]) -> list[str]:
@@ -133,15 +121,6 @@ def _stem(path: Path) -> str:
     """Never "." or "..", which as a folder's name would lead out of the output."""
     stem = Path(path.name.removesuffix(".gz")).stem
     return path.name if path.is_dir() or not stem.strip(".") else stem
-
-
-def _portable(source: ImageSource) -> ImageSource:
-    """A form that means the same in another process."""
-    if isinstance(source, list | tuple):
-        return [_portable(part) for part in source]
-    if isinstance(source, str | os.PathLike):
-        return Path(source).absolute()
-    return as_image(source, "image") if is_itk_object(source) else source
 
 
 @dataclass(frozen=True, eq=False)

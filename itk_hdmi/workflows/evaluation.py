@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..images.image import Image
-from ..io.images import ImageSource
+from ..io.images import ImageSource, as_label_image
 from ..registration.mapping import Mapping, Side
 from .landmarks import landmark_pairs
 from .links import as_mapping
@@ -50,9 +50,7 @@ def evaluate(
 
 def _labels(mapping: Mapping, source: ImageSource, side: Side) -> Image:
     image = mapping.spaces[side].placed(source, f"{side} labels")[0]
-    if image.channels != 1 or (image.pixels.dtype.kind == "f" and (image.pixels != np.rint(image.pixels)).any()):
-        raise InputError(f"The {side} labels are not one whole number for each pixel. Pass a label image.")
-    return image
+    return as_label_image(image, image.grid, f"{side} labels")
 
 
 def _dice(fixed: NDArray, carried: NDArray, moving_names: NDArray) -> dict[str, Any]:

@@ -10,7 +10,8 @@ from .. import presets
 from ..errors import InputError, require_count
 from ..features import Feature
 from ..images.image import Image
-from ..io.images import ImageSource, as_frames
+from ..io.images import ImageSource
+from ..io.series import as_frames
 from ..measures import Measure
 from ..objective.problem import Problem
 from ..parallel import using_threads

@@ -1,5 +1,6 @@
 """Checking the settings that pairs and groups share, and recording what was run."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -10,7 +11,7 @@ from ..registration.plan import Candidate, Plan
 from ..registration.steps import FOR_A_PAIR
 
 TRANSFORMS = tuple(FOR_A_PAIR)
-_EFFORTS = (0.05, 50)
+EFFORTS = (0.05, 50)
 
 
 def require_settings(transform: str, grid_spacing: ArrayLike | None, stiffness: float, effort: float) -> None:
@@ -21,8 +22,14 @@ def require_settings(transform: str, grid_spacing: ArrayLike | None, stiffness: 
     if transform in LINEAR_KINDS and stiffness != 1:
         raise InputError(f'stiffness belongs to transform="bspline" or "dense", not {transform!r}. Leave it out.')
     require_positive("stiffness", stiffness)
-    if not _EFFORTS[0] <= require_positive("effort", effort) <= _EFFORTS[1]:
-        raise InputError(f"effort must lie between {_EFFORTS[0]} and {_EFFORTS[1]}, not {effort}.")
+    if not EFFORTS[0] <= require_positive("effort", effort) <= EFFORTS[1]:
+        raise InputError(f"effort must lie between {EFFORTS[0]} and {EFFORTS[1]}, not {effort}.")
+
+
+def one_each(given: Sequence[Any] | None, images: Sequence[Any], name: str) -> list[Any]:
+    if given is not None and (not isinstance(given, list | tuple) or len(given) != len(images)):
+        raise InputError(f"{name} must list one for each of the {len(images)} images, in their order.")
+    return [None] * len(images) if given is None else list(given)
 
 
 def linear_kind(transform: str) -> str:

@@ -1,19 +1,59 @@
 """Running `function(shared, *task)` for many tasks in other processes. A crash costs only the task that caused it."""
 
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from typing import Any
 
-from ..errors import InputError
+from ..errors import InputError, require_count
+from ..images.image import is_itk_object
+from ..io.images import ImageSource, as_image
+from ..parallel import thread_count
+from ..paths import file_of
 
 Collect = Callable[[int, Any], None]
 """Gets a task's number, and what it returned or raised."""
 
+Run = Callable[[Callable, Any, Sequence[tuple], Collect], None]
+"""Takes the function, what is shared, and the tasks."""
+
 _IDLE_SECONDS = 5  # after which a worker exits, so that none outlives a killed parent for long
 
 
-def on_processes(function: Callable, shared: Any, tasks: Sequence[tuple], collect: Collect, workers: int) -> None:
+@dataclass(frozen=True)
+class Workers:
+    """Local processes, or a Dask cluster's."""
+
+    count: int
+    scheduler: str | None
+
+    @classmethod
+    def create(cls, workers: int | None, scheduler: str | None, tasks: int) -> "Workers":
+        if scheduler is not None and workers is not None:
+            raise InputError("A Dask cluster has its own workers. Pass either workers or scheduler.")
+        count = thread_count() if workers is None else require_count("workers", workers)
+        return cls(max(1, min(count, tasks)), scheduler)
+
+    @property
+    def threads(self) -> int:
+        """For each of them."""
+        return 1 if self.scheduler else max(1, thread_count() // self.count)
+
+    def started(self) -> AbstractContextManager[Run]:
+        return _processes(self.count) if self.scheduler is None else _cluster(self.scheduler)
+
+
+def portable(source: ImageSource) -> ImageSource:
+    """A form that means the same in another process."""
+    if isinstance(source, list | tuple):
+        return [portable(part) for part in source]
+    return file_of(source) or (as_image(source, "image") if is_itk_object(source) else source)
+
+
+@contextmanager
+def _processes(count: int) -> Iterator[Run]:
     """Each worker is a pool of its own, since one death breaks a whole pool. Loky's need no `__main__` guard."""
     from loky import BrokenProcessPool, ProcessPoolExecutor
 
@@ -22,10 +62,9 @@ def on_processes(function: Callable, shared: Any, tasks: Sequence[tuple], collec
             1, timeout=_IDLE_SECONDS, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
         )
 
-    pools = [new_pool() for _ in range(workers)]
-    idle, waiting = list(range(workers)), list(enumerate(tasks))[::-1]
-    running: dict[Future, tuple[int, int]] = {}
-    try:
+    def run(function: Callable, shared: Any, tasks: Sequence[tuple], collect: Collect) -> None:
+        idle, waiting = list(range(count)), list(enumerate(tasks))[::-1]
+        running: dict[Future, tuple[int, int]] = {}
         while waiting or running:
             while waiting and idle:
                 worker, (number, task) = idle.pop(), waiting.pop()
@@ -36,12 +75,17 @@ def on_processes(function: Callable, shared: Any, tasks: Sequence[tuple], collec
                     pools[worker] = new_pool()
                 idle.append(worker)
                 collect(number, future.exception() or future.result())
+
+    pools = [new_pool() for _ in range(count)]
+    try:
+        yield run
     finally:
         for pool in pools:
             pool.shutdown(kill_workers=True)
 
 
-def on_cluster(function: Callable, shared: Any, tasks: Sequence[tuple], collect: Collect, scheduler: str) -> None:
+@contextmanager
+def _cluster(scheduler: str) -> Iterator[Run]:
     try:
         from distributed import Client, as_completed
     except ModuleNotFoundError as error:
@@ -50,11 +94,15 @@ def on_cluster(function: Callable, shared: Any, tasks: Sequence[tuple], collect:
         client = Client(scheduler, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {scheduler}. Check the address, and that it runs.") from error
-    with client:
+
+    def run(function: Callable, shared: Any, tasks: Sequence[tuple], collect: Collect) -> None:
         sent = client.submit(_Sealed.open, _Sealed(shared), pure=False)
         futures = {client.submit(_call, function, sent, _Sealed(task), pure=False): n for n, task in enumerate(tasks)}
         for future in as_completed(futures, loop=client.loop):
             collect(futures.pop(future), future.exception() or future.result())
+
+    with client:
+        yield run
 
 
 class _Sealed:

@@ -13,7 +13,7 @@ from ...registration.motions import HOLDABLE
 from ...version import __version__
 from ...workflows.links import FORMATS
 from ...workflows.settings import TRANSFORMS
-from . import carrying, commands
+from . import carrying, commands, jobs
 
 
 def build_parser() -> ArgumentParser:
@@ -57,10 +57,11 @@ def build_parser() -> ArgumentParser:
     batch.add_argument("--fixed-mask", type=Path, metavar="MASK", help="non-zero where the fixed image may be read")
     batch.add_argument("--moving-masks", type=Path, nargs="+", metavar="MASK", help="one for each moving image")
     batch.add_argument("--labels", type=Path, nargs="+", metavar="IMAGE", help="one for each, to be carried along")
-    batch.add_argument("--workers", type=int, help="local processes (default: one for each core)")
-    batch.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    _add_workers(batch)
     _add_registration(batch)
     _add_start(batch)
+
+    _add_jobs(command)
 
     profile = command(commands.profile)
     _add_pair(profile)
@@ -107,6 +108,49 @@ def _add_carrying(command: Callable[[Callable[..., int]], ArgumentParser]) -> No
     evaluate.add_argument("--overwrite", action="store_true", help="replace an earlier file")
 
 
+def _add_jobs(command: Callable[[Callable[..., int]], ArgumentParser]) -> None:
+    motion = command(jobs.motion)
+    motion.add_argument("series", type=Path, nargs="+", help="one image whose last axis is time, or its frames")
+    _add_output(motion, "DIR")
+    text = "mean (the default), the number of a frame from 0, or an image"
+    motion.add_argument("--reference", type=_reference, default="mean", help=text)
+    motion.add_argument("--mask", type=Path, help="non-zero on the part of the reference to follow")
+    motion.add_argument("--bvecs", type=Path, metavar="FILE", help="FSL's b-vectors, to be turned with their frames")
+    motion.add_argument("--radius", type=float, default=50.0, help="for the framewise displacement (default: 50)")
+    _add_transform(motion, "rigid")
+    _add_criterion(motion)
+    _add_resampling(motion)
+
+    template = command(jobs.template)
+    template.add_argument("images", type=Path, nargs="+", help="two or more, of one modality")
+    _add_output(template, "DIR")
+    template.add_argument("--masks", type=Path, nargs="+", metavar="MASK", help="one for each image, or one for all")
+    template.add_argument("--rounds", type=int, default=2, help="of registering to the mean (default: 2)")
+    _add_workers(template)
+    _add_registration(template, "dense")
+
+    segment = command(jobs.segment)
+    segment.add_argument("image", type=Path)
+    segment.add_argument("seeds", type=Path, help="an image with a label wherever it is known, and 0 elsewhere")
+    _add_output(segment, "FILE")
+    text = "one more, on the same grid"
+    segment.add_argument("--channel", type=Path, action="append", default=[], metavar="IMAGE", help=text)
+    segment.add_argument("--rough", action="store_true", help="the seeds are rough outlines, and 0 is a region too")
+    segment.add_argument("--mask", type=Path, help="non-zero on the part to segment")
+    segment.add_argument("--features", choices=list(FEATURES), help="(default: the channels and their texture)")
+    segment.add_argument("--smoothness", type=float, default=1.0, help="a factor on the cost of boundaries")
+    _add_running(segment)
+
+
+def _reference(text: str) -> str | int | Path:
+    return text if text == "mean" else int(text) if text.removeprefix("-").isdecimal() else Path(text)
+
+
+def _add_workers(parser: ArgumentParser) -> None:
+    parser.add_argument("--workers", type=int, help="local processes (default: one for each core)")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+
 def _add_pair(parser: ArgumentParser) -> None:
     for side in ("fixed", "moving"):
         parser.add_argument(side, type=Path, help="an image file or a DICOM folder")
@@ -128,12 +172,16 @@ def _add_output(parser: ArgumentParser, metavar: str, default: Path | None = Non
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier result")
 
 
-def _add_registration(parser: ArgumentParser) -> None:
-    parser.add_argument("-t", "--transform", choices=TRANSFORMS, default="rigid", help="(default: rigid)")
-    parser.add_argument("--search", action=BooleanOptionalAction, help="look widely for the start (default: yes)")
+def _add_transform(parser: ArgumentParser, default: str) -> None:
+    parser.add_argument("-t", "--transform", choices=TRANSFORMS, default=default, help=f"(default: {default})")
     parser.add_argument("--grid-spacing", type=float, metavar="MM", help="between B-spline knots, in physical units")
     parser.add_argument("--stiffness", type=float, default=1.0, help="a factor on the resistance to bending")
     parser.add_argument("--effort", type=float, default=1.0, help="a factor on the samples and steps (default: 1)")
+
+
+def _add_registration(parser: ArgumentParser, transform: str = "rigid") -> None:
+    _add_transform(parser, transform)
+    parser.add_argument("--search", action=BooleanOptionalAction, help="look widely for the start (default: yes)")
     parser.add_argument(
         "--levels",
         type=float,
@@ -190,7 +238,7 @@ def _add_links(parser: ArgumentParser, with_images: bool = True) -> None:
 
 
 def _add_criterion(parser: ArgumentParser) -> None:
-    parser.add_argument("--features", choices=list(FEATURES), help="(default: neighborhoods)")
+    parser.add_argument("--features", choices=list(FEATURES), help="(default: neighborhood)")
     parser.add_argument("--measure", choices=list(MEASURES), default="mi", help="(default: mi)")
     _add_running(parser)
 

@@ -2,7 +2,6 @@
 
 import json
 from argparse import Namespace
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +34,8 @@ def apply(arguments: Namespace) -> int:
     with using_threads(arguments.threads), destination.staged(label=output.name if is_one_file else None) as folder:
         for name, image, mappings in _tasks(arguments, members, reference):
             moved, how = _carried(image, mappings, reference, arguments)
-            first = moved.frames[0] if isinstance(moved, Series) else moved
-            name = output.name if is_one_file else name + suffix_for(first, image.name)
+            suffix = moved.suffix_for(image.name) if isinstance(moved, Series) else suffix_for(moved, image.name)
+            name = output.name if is_one_file else name + suffix
             destination.require_free([name])
             moved.write(folder / name) if isinstance(moved, Series) else write_image(moved, folder / name)
             said.append(f"{destination.folder / name}: {how}")
@@ -86,8 +85,8 @@ def _carried(path: Path, mappings: list[Mapping], reference: Image | None, argum
         )
     resampling = first.carry(frames[0], *options)[1]
     alike = resampling.interpolation, arguments.fill, reference
-    carried = [mapping.carry(frame, *alike)[0] for mapping, frame in zip(mappings, frames, strict=True)]
-    return replace(source, frames=carried), str(resampling)
+    carried: Any = (mapping.carry(frame, *alike)[0] for mapping, frame in zip(mappings, frames, strict=True))
+    return Series.of(carried, len(frames), source.timing), str(resampling)
 
 
 def points(arguments: Namespace) -> int:

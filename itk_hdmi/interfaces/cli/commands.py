@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ...io.images import as_frames, as_image
+from ...io.images import as_image
+from ...io.series import as_frames, frame_names
 from ...io.transforms import as_transform
 from ...outputs.folder import NAMES, ImageOutput, save_group, save_result
 from ...outputs.summary import read_summary
@@ -27,13 +28,13 @@ from .destinations import destination_for
 from .messages import DONE, report, say
 from .profile import Sweep
 
+_OF_A_PAIR = "levels", "fixed_mask", "initial", "search", "any_rotation", "allow_mirror", "hold"
+
 
 def register(arguments: Namespace) -> int:
     """Register a moving image to a fixed one."""
     fixed, moving = [arguments.fixed, *arguments.fixed_channel], [arguments.moving, *arguments.moving_channel]
-    options = _options(
-        arguments, "fixed_mask", "moving_mask", "initial", "search", "any_rotation", "allow_mirror", "hold"
-    )
+    options = registration_options(arguments, *_OF_A_PAIR, "moving_mask")
     result = _register_and_save(fixed, moving, arguments, options)
     return report([result], [str(arguments.output)], [read_summary(arguments.output)], arguments)
 
@@ -44,7 +45,7 @@ def demo(arguments: Namespace) -> int:
         Path(str(files("itk_hdmi.data") / name)) for name in ("fixed.mha", "moving.mha", "truth.tfm")
     )
     arguments.overwrite |= read_summary(arguments.output).get("inputs", {}).get("fixed") == [str(fixed)]  # a demo's own
-    result = _register_and_save([fixed], [moving], arguments, {"seed": arguments.seed, "threads": arguments.threads})
+    result = _register_and_save([fixed], [moving], arguments, chosen(arguments, "seed", "threads"))
     corners = result.fixed_grid.corners(0.5)
     targets, found = as_transform(truth, 3).map(corners), result.transform.map(corners)
     before, after = (np.linalg.norm(points - targets, axis=1).mean() for points in (corners, found))
@@ -88,9 +89,9 @@ def group(arguments: Namespace) -> int:
         masks=masks[0] if masks and len(masks) == 1 else masks,
         search=arguments.search is not False,
         progress=not arguments.quiet,
-        **_options(arguments),
+        **registration_options(arguments, "levels"),
     )
-    names = names if len(images) > 1 else [f"frame{number:03}" for number in range(len(results))]
+    names = names if len(images) > 1 else frame_names(len(results))
     save_group(results, names, output, destination, {"inputs": {"images": images, "masks": masks}})
     return report(results, names, read_summary(arguments.output)["members"], arguments)
 
@@ -102,7 +103,7 @@ def batch(arguments: Namespace) -> int:
         arguments.fixed,
         arguments.moving,
         progress=not arguments.quiet,
-        **_options(arguments, "fixed_mask", "initial", "search", "any_rotation", "allow_mirror", "hold", *of_a_cohort),
+        **registration_options(arguments, *_OF_A_PAIR, *of_a_cohort),
     )
     folders = [arguments.output / name for name in short_names(arguments.moving)]
     records = [read_summary(f) if isinstance(o, Result) else {} for f, o in zip(folders, outcomes, strict=True)]
@@ -119,10 +120,7 @@ def profile(arguments: Namespace) -> int:
     criterion = Criterion(
         fixed,
         [arguments.moving, *arguments.moving_channel],
-        **{
-            key: getattr(arguments, key)
-            for key in ("features", "measure", "fixed_mask", "moving_mask", "seed", "threads")
-        },
+        **chosen(arguments, "features", "measure", "fixed_mask", "moving_mask", "seed", "threads"),
     )
     with reporting(not arguments.quiet) as progress:
         values = sweep.measure(criterion, arguments.initial, arguments.repeats, progress)
@@ -134,6 +132,10 @@ def profile(arguments: Namespace) -> int:
     return DONE
 
 
-def _options(arguments: Namespace, *further: str) -> dict[str, Any]:
-    names = "transform", "features", "measure", "grid_spacing", "stiffness", "effort", "levels", "seed", "threads"
-    return {name: getattr(arguments, name) for name in (*names, *further)}
+def chosen(arguments: Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in names}
+
+
+def registration_options(arguments: Namespace, *further: str) -> dict[str, Any]:
+    shared = "transform", "features", "measure", "grid_spacing", "stiffness", "effort", "seed", "threads"
+    return chosen(arguments, *shared, *further)

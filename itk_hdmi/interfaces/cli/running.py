@@ -13,7 +13,7 @@ from functools import partial
 
 from ...errors import InputError, RegistrationError
 from ...io.staging import abandon_all
-from . import INTERRUPTED, commands
+from . import INTERRUPTED
 from .messages import FAILED
 
 
@@ -22,7 +22,7 @@ def run(arguments: Namespace) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with nullcontext() if arguments.verbose else _libraries_silenced():
-            return command() if arguments.run is commands.batch else _beside_the_main_thread(command)
+            return command() if "workers" in arguments else _beside_the_main_thread(command)
     except Exception as error:
         if arguments.verbose:
             traceback.print_exc()

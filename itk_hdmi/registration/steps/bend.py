@@ -15,7 +15,7 @@ from ..meshes import bending_weight, plan_meshes
 from ..models import SplineModel, members_of, together
 from ..motions import plane_of
 from ..plan import Candidate, Plan
-from ..testimony import prominence_of
+from ..testimony import without_rivals
 
 
 def bend(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
@@ -65,5 +65,5 @@ def _stiffness(plan: Plan, candidate: Candidate) -> float:
     """The weaker a pair's evidence, the less it may bend."""
     if not candidate.problem.has_fixed:
         return plan.stiffness
-    weakness = presets.USUAL_PROMINENCE / max(prominence_of(plan, candidate), 1e-9)
+    weakness = presets.USUAL_PROMINENCE / max(without_rivals(plan, candidate).prominence, 1e-9)
     return plan.stiffness * float(np.clip(weakness, *presets.STIFFNESS_RANGE))

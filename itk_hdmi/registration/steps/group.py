@@ -12,7 +12,7 @@ from ...grid import Grid
 from ...presets import Schedule
 from ..ascent import ascend
 from ..models import GroupModel, LinearModel, members_of
-from ..motions import Motions, without_drift
+from ..motions import Motions, drift_of
 from ..plan import Candidate, Plan, Step, Steps, run
 from ..progress import Progress
 from .judge import judge, standing
@@ -35,7 +35,7 @@ def start_from_pairs(steps: Steps) -> Step:
                         found[number] = pair.matrices[0] @ found[partner]
                         break
             starts = [found.get(number, _unsearched(grids[0], grid)) for number, grid in enumerate(grids)]
-            matrices = without_drift(np.array(starts), grids[0].center)
+            matrices = np.array(starts) @ drift_of(np.array(starts), grids[0].center)
         return [replace(group, matrices=matrices, grid=_common_grid(grids, matrices))]
 
     return step
@@ -83,6 +83,22 @@ def judge_in_pairs(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
     return [replace(group, verdicts=verdicts, uncertainties=[uncertainties[best[n]] for n in range(count)])]
 
 
+def without_strays(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
+    """Only reliable images count for the mean. Frames of one grid lie still, unless they clearly moved."""
+    (group,) = candidates
+    matrices, is_reliable = group.matrices, np.array([verdict.reliable for verdict in group.verdicts])
+    if not is_reliable.any():
+        return candidates
+    if all(image.grid.matches(group.grid) for image in group.problem.images):
+        places = np.array([Affine(matrix).map(group.grid.corners(0.5)) for matrix in matrices])
+        moves = np.linalg.norm(places[:, None] - places, axis=-1).mean(axis=-1)
+        typical = np.flatnonzero(is_reliable)[moves[is_reliable][:, is_reliable].sum(axis=1).argmin()]
+        errors = np.array(group.uncertainties)
+        is_shown = is_reliable & ((errors < group.problem.pixel_size) | (moves[typical] > presets.CLEAR_MOVE * errors))
+        matrices = np.where(is_shown[:, None, None], matrices, matrices[typical])
+    return [replace(group, matrices=matrices @ drift_of(matrices[is_reliable], group.grid.center))]
+
+
 def _optimised(plan: Plan, group: Candidate, voxel_size: float, schedule: Schedule, count: int) -> Candidate:
     objective, count = group.problem.at(voxel_size), int(count * max(plan.effort, 1))
     pool = objective.draw(count, plan.rng, list(map(Affine, group.matrices)))
@@ -94,8 +110,8 @@ def _optimised(plan: Plan, group: Candidate, voxel_size: float, schedule: Schedu
     motions = Motions(plan.kind, pool.points[pool.rows[: presets.POOL]], objective.views[0].axes)
     model = GroupModel([LinearModel(motions, matrix[None]) for matrix in group.matrices])
     found, stages = ascend(objective, pool, model, schedule.with_effort(plan.effort), plan.rng)
-    matrices = without_drift(np.concatenate([member.matrices for member in members_of(found)]), motions.pivot)
-    return replace(group, matrices=matrices, history=(*group.history, *stages))
+    matrices = np.concatenate([member.matrices for member in members_of(found)])
+    return replace(group, matrices=matrices @ drift_of(matrices, motions.pivot), history=(*group.history, *stages))
 
 
 def _between(group: Candidate, fixed: int, moving: int) -> Candidate:

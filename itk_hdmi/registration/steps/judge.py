@@ -18,13 +18,14 @@ def judge(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
 
 def judge_as_final(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
     """As `judge`, for a pose that nothing will improve. It must be known closely, too."""
-    (winner,) = judge(plan, candidates)
-    (pixels, shares), problem, (verdict,) = presets.VAGUEST, winner.problem, winner.verdicts
-    side = problem.volume ** (1 / winner.grid.rank)
-    is_vague = verdict.reliable and winner.uncertainties[0] > np.clip(
-        pixels * problem.pixel_size, *np.multiply(shares, side)
-    )
-    return [replace(winner, verdicts=[replace(verdict, doubt="vague") if is_vague else verdict])]
+    return [with_vagueness(judge(plan, candidates)[0])]
+
+
+def with_vagueness(judged: Candidate) -> Candidate:
+    (pixels, shares), problem, (verdict,) = presets.VAGUEST, judged.problem, judged.verdicts
+    limit = np.clip(pixels * problem.pixel_size, *np.multiply(shares, problem.volume ** (1 / judged.grid.rank)))
+    is_vague = verdict.reliable and judged.uncertainties[0] > limit
+    return replace(judged, verdicts=[replace(verdict, doubt="vague")]) if is_vague else judged
 
 
 def standing(judged: Candidate, advantage: float = 1) -> tuple[bool, bool, float]:

@@ -46,6 +46,14 @@ def refine_unless_bent(plan: Plan, candidates: list[Candidate]) -> list[Candidat
     return candidates if candidates[0].is_bent else refine(plan, candidates)
 
 
+def settle(level: Level, optimum: Candidate) -> Candidate:
+    """With its uncertainty. Only if that is large may a freedom go back to its start, since small moves count here."""
+    own = _by_criterion(level, optimum)
+    if own.uncertainty < presets.WELL_KNOWN * optimum.problem.pixel_size:
+        return replace(optimum, uncertainties=[own.uncertainty])
+    return _settled(level, optimum, [own])
+
+
 def uncertainty_of(plan: Plan, pair: Candidate) -> float:
     """Of a pose that was found by other means, at the finest level that shows it."""
     for voxel_size in pair.problem.voxel_sizes[::-1]:

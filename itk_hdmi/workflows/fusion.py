@@ -1,0 +1,65 @@
+"""Multi-atlas segmentation: atlases are registered to an image, and vote on each of its pixels."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, RegistrationError
+from ..images.averaging import carried
+from ..images.image import Image
+from ..images.resampling import for_resampling, resample
+from ..images.standardize import standardize
+from ..io.images import ImageSource, as_image, as_label_image
+from ..parallel import using_threads
+from ..regions.voting import Vote, elected, local_agreement
+from ..registration.progress import Listener, reporting
+from .pair import register
+
+
+def fuse_labels(
+    image: ImageSource,
+    atlases: Sequence[tuple[ImageSource, ImageSource]],
+    transform: str = "dense",
+    *,
+    mask: ImageSource | None = None,
+    threads: int | None = None,
+    progress: bool | Listener = False,
+    **options: Any,
+) -> Any:
+    """Label an image from atlases, each of which is a pair of an image and its labels.
+
+    At each pixel, an atlas's vote counts by how well it agrees with the image there. The atlases need not have the
+    image's contrast. One that does not match reliably is left out, with a warning. `mask` marks the part of the image
+    to register by, and `options` are further keywords of `register`. The labels are of the type that the image was
+    given as, and are 0 where no atlas reaches.
+    """
+    is_listed = isinstance(atlases, list | tuple) and all(isinstance(own, list | tuple) for own in atlases)
+    if not is_listed or {len(own) for own in atlases} != {2}:
+        raise InputError("atlases must list one or more pairs, each of an image and its labels.")
+    with using_threads(threads), reporting(progress) as report:
+        target = as_image(image, "image")
+        grid, values, votes, doubts = target.grid, _standardized(target), [], []
+        for number, (atlas, stretch) in enumerate(zip(atlases, report.parts([1] * len(atlases)), strict=True)):
+            moving = as_image(atlas[0], f"image of atlas {number}")
+            labels = as_label_image(atlas[1], moving.grid, f"labels of atlas {number}")
+            result = register(target, moving, transform, fixed_mask=mask, progress=stretch, **options)
+            if not result.reliable:
+                doubts.append(f"Atlas {number} is left out, since it is {result.verdict}.")
+                continue
+            weights = local_agreement(values, carried(_standardized(moving), grid, result.transform))
+            moved = resample(labels, grid, for_resampling(result.transform, grid), "nearest", 0)
+            votes.append(Vote(moved.pixels[..., 0], weights))
+        if not votes:
+            raise RegistrationError(f"No atlas matches the image. {doubts[0]}")
+        for doubt in doubts:
+            warnings.warn(doubt, stacklevel=2)
+        return replace(target, pixels=elected(votes, grid)[..., None], has_alpha=False, channel_axis=None).as_given()
+
+
+def _standardized(image: Image) -> Image:
+    raster = standardize(image, None, "image")
+    values = Image(raster.pixels, raster.grid)
+    return values if raster.grid.matches(image.grid) else resample(values, image.grid, None, "linear", np.nan)

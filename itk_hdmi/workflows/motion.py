@@ -1,0 +1,220 @@
+"""Motion correction: every frame of a series is registered to one reference, and resampled there."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..errors import InputError, RegistrationError, require_count, require_positive
+from ..features import Feature
+from ..geometry.transforms import Affine
+from ..images.image import Image
+from ..images.resampling import Resampling, for_resampling, require_resampling
+from ..io.bvectors import as_bvectors, rotated, write_bvectors
+from ..io.formats import suffix_for, write_image
+from ..io.images import ImageSource, as_image, as_mask
+from ..io.series import Series, as_timed_frames, frame_names
+from ..io.staging import SUMMARY, Destination
+from ..measures import Measure
+from ..objective.names import as_features, as_measure
+from ..objective.problem import require_comparable
+from ..outputs import motion
+from ..outputs.figures import new_figure
+from ..outputs.folder import save_group
+from ..outputs.scene import unit_of
+from ..parallel import map_threads, using_threads
+from ..paths import paths_among
+from ..registration.ascent import Stage
+from ..registration.mapping import Space
+from ..registration.plan import Plan, run
+from ..registration.progress import Listener, Progress, reporting
+from ..registration.result import Result
+from ..registration.steps import AFTER_A_MATRIX
+from ..registration.verdict import Verdict
+from .reference import Method, Reference, mean_reference
+from .settings import describe, linear_kind, require_settings
+
+TABLE, PLOT, BVECTORS = "motion.tsv", "motion.png", "corrected.bvec"
+NAMES = (TABLE, PLOT, SUMMARY)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CorrectedSeries:
+    """A series without its motion, and what that motion was."""
+
+    series: Series
+    reference: Image
+    results: list[Result]
+    """For each frame. Its `fixed_to_moving` maps points of the reference to those of the frame."""
+    table: motion.Table
+    """An array for each column, by its name. `pandas.DataFrame(table)` takes it as it is."""
+    bvecs: NDArray[np.float64] | None
+    """(frame, component), if any were given."""
+    inputs: dict[str, tuple[Path, ...]]
+
+    @property
+    def image(self) -> Any:
+        """The corrected series, with its timing: an array or a nibabel image if it was one, or else SimpleITK's."""
+        return self.series.as_given()
+
+    @property
+    def names(self) -> list[str]:
+        """Of the frames' transforms in a saved folder."""
+        return frame_names(len(self.results))
+
+    def plot(self) -> Any:
+        """The table, as a Matplotlib figure."""
+        from matplotlib import pyplot
+
+        return motion.draw(
+            self.table, unit_of(self.reference.grid), pyplot.figure(figsize=(9, 6), layout="constrained")
+        )
+
+    def save(self, folder: str | os.PathLike, *, overwrite: bool = False) -> None:
+        """Write the folder that `itk-hdmi motion` does. `hdmi.load` gives its results."""
+        destination = Destination(Path(folder), paths_among(*self.inputs.values()), overwrite)
+        destination.require_free(NAMES)
+        self.write(destination)
+
+    def write(self, destination: Destination) -> None:
+        save_group(self.results, self.names, None, destination, {"inputs": self.inputs}, self._write_files)
+
+    def _write_files(self, folder: Path) -> list[str]:
+        like = "".join(path.name for path in self.inputs["series"][:1])
+        names = ["corrected" + self.series.suffix_for(like), "reference" + suffix_for(self.reference, like)]
+        self.series.write(folder / names[0])
+        write_image(self.reference, folder / names[1])
+        motion.write_table(self.table, folder / TABLE)
+        motion.draw(self.table, unit_of(self.reference.grid), new_figure(9, 6)).savefig(folder / PLOT)
+        if self.bvecs is not None:
+            write_bvectors(self.bvecs, folder / BVECTORS)
+        return [*names, TABLE, PLOT] + [BVECTORS] * (self.bvecs is not None)
+
+    def __repr__(self) -> str:
+        return f"<CorrectedSeries: {self.table['reliable'].sum()} of {len(self.results)} frames reliable>"
+
+
+def correct_motion(
+    series: Any,
+    transform: str = "rigid",
+    *,
+    reference: Any = "mean",
+    mask: ImageSource | None = None,
+    bvecs: str | os.PathLike | ArrayLike | None = None,
+    radius: float = 50.0,
+    interpolation: str = "linear",
+    fill: float | None = None,
+    features: Feature | str | None = None,
+    measure: Measure | str | None = None,
+    grid_spacing: ArrayLike | None = None,
+    stiffness: float = 1.0,
+    effort: float = 1.0,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: bool | Listener = False,
+) -> CorrectedSeries:
+    """Undo the motion in a series, whose frames may differ in contrast.
+
+    `series` is a list of frames, or one image whose last axis (an array's first) is time. `reference` is "mean", the
+    number of a frame from 0, or an image. `mask` marks the part of it to follow. `bvecs` are FSL's b-vectors or their
+    file, which are turned with their frames. `radius` is that of the head, for the framewise displacement.
+    `interpolation` and `fill` are those of `Result.resample`, and the other keywords are those of `register`.
+
+    A frame that is blank or matches poorly is marked unreliable, and takes the transform of the nearest reliable one.
+    """
+    require_settings(transform, grid_spacing, stiffness, effort)
+    require_positive("radius", radius)
+    plan = Plan(
+        linear_kind(transform),
+        np.random.default_rng(require_count("seed", seed, 0)),
+        effort=effort,
+        grid_spacing=grid_spacing,
+        stiffness=stiffness,
+        has_own_features=features is not None,
+    )
+    with using_threads(threads), reporting(progress) as report:
+        report(0, "preparing")
+        frames, timing = as_timed_frames(series)
+        chosen = _chosen(reference, frames)
+        grid = (chosen or frames[0]).grid
+        _require_a_series(frames, chosen, bvecs is not None)
+        require_resampling(interpolation, fill, frames[0].pixels.dtype)
+        vectors = None if bvecs is None else as_bvectors(bvecs, len(frames))
+        inside = as_mask(mask, grid, "mask")
+        mask_image = None if inside is None else Image(inside[..., None], grid)
+        method = Method(plan, as_features(features), as_measure(measure), mask_image, seed)
+
+        prepared = mean_reference(frames, method) if chosen is None else Reference.of(chosen, method).surveyed(frames)
+        results = _with_gaps_filled(_registered(frames, prepared, transform, report.part(0.05, 0.9)))
+        report(0.9, "resampling")
+        typical = next((frame for frame, result in zip(frames, results, strict=True) if result.reliable), frames[0])
+        resampling = Resampling.choose(typical, grid, None, interpolation, fill)
+        moved = (resampling.apply(own.moving, grid, for_resampling(own.transform, grid)) for own in results)
+        corrected = Series.of(moved, len(frames), timing)
+        report(1, "done")
+
+    if vectors is not None:
+        vectors = rotated(vectors, motion.rigid_parts(results)[1], frames[0].grid, grid)
+    sources = {"series": series, "reference": None if chosen is None else reference, "mask": mask, "bvecs": bvecs}
+    inputs = {name: paths_among(source) for name, source in sources.items()}
+    return CorrectedSeries(
+        corrected, prepared.pyramid.image, results, motion.table_of(results, radius), vectors, inputs
+    )
+
+
+def _chosen(reference: Any, frames: list[Image]) -> Image | None:
+    """None stands for the mean."""
+    if len(frames) < 2:
+        raise InputError("A series needs two or more frames. Pass a list of them, or an image with a time axis.")
+    if isinstance(reference, int | np.integer):
+        return frames[require_count("reference", reference, 0, len(frames) - 1)]
+    return None if isinstance(reference, str) and reference == "mean" else as_image(reference, "reference")
+
+
+def _require_a_series(frames: list[Image], reference: Image | None, has_bvectors: bool) -> None:
+    if len({(frame.grid.dimension, frame.channels, frame.pixels.dtype) for frame in frames}) > 1:
+        raise InputError("The frames differ in dimension, channels or pixel type. Pass frames that are alike.")
+    require_comparable({"reference": (reference or frames[0]).grid, "first": frames[0].grid})
+    if has_bvectors and frames[0].grid.dimension != 3:
+        raise InputError("b-vectors need frames that are volumes. Leave them out.")
+
+
+def _registered(frames: Sequence[Image], reference: Reference, transform: str, progress: Progress) -> list[Result]:
+    """Nothing of a frame's work is kept but its result, so memory does not grow with the series."""
+    image, done = reference.pyramid.image, count(1)
+    fixed = Space(image.grid, image)
+
+    def register(number: int) -> Result:
+        frame, plan = frames[number], reference.plan_for(number)
+        spaces: Any = {"fixed": fixed, "moving": Space(frame.grid, frame)}
+        found = reference.register(frame, number)
+        if found is None:
+            history = (Stage(plan.kind, reference.voxel_sizes[-1], [], "had nothing to register"),)
+            result = Result(Affine(np.eye(image.grid.dimension + 1)), spaces, history, Verdict(0, 0, "blank"), {})
+        else:
+            if found.verdicts[0].reliable:
+                (found,) = run(AFTER_A_MATRIX.get(transform, ()), plan, [found])
+            (whole,), (verdict,), (uncertainty,) = found.transforms(plan), found.verdicts, found.uncertainties
+            settings = describe(transform, plan, found, reference.method.seed)
+            result = Result(whole, spaces, found.history, verdict, settings, uncertainty, found.agreement)
+        progress((finished := next(done)) / len(frames), f"frame {finished} of {len(frames)}")
+        return replace(result, is_itk=frame.kind == "itk")
+
+    return map_threads(register, range(len(frames)))
+
+
+def _with_gaps_filled(results: list[Result]) -> list[Result]:
+    """A pose that is in doubt gives way to that of the nearest frame that has one, the earlier of two."""
+    placed = np.flatnonzero([own.reliable or own.agreement is not None for own in results])
+    if not len(placed):
+        raise RegistrationError("No frame matches the reference reliably. Pass another reference, or another mask.")
+    nearest = placed[np.searchsorted((placed[:-1] + placed[1:]) / 2, np.arange(len(results)))]
+    return [
+        own if own is other else replace(own, transform=other.transform, settings=other.settings, uncertainty=None)
+        for own, other in zip(results, (results[number] for number in nearest), strict=True)
+    ]

@@ -1,0 +1,190 @@
+"""A template: the mean of many images, in the space that is the mean of theirs."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import presets
+from ..errors import InputError, RegistrationError, require_count
+from ..features import Feature
+from ..geometry.splines import Field, Spline
+from ..geometry.transforms import Affine, Chain, Matrix, Transform
+from ..grid import Grid
+from ..images.averaging import carried, mean_of
+from ..images.image import Image
+from ..io.formats import suffix_for, write_image
+from ..io.images import ImageSource, as_image
+from ..io.staging import Destination
+from ..measures import Measure
+from ..objective.names import as_features, as_measure
+from ..objective.scale import finest_voxel_size
+from ..outputs.folder import NAMES, ImageOutput, save_group
+from ..parallel import using_threads
+from ..paths import file_of, paths_among
+from ..registration.fields import field_grid
+from ..registration.mapping import Space
+from ..registration.motions import drift_of
+from ..registration.progress import Listener, Progress, reporting
+from ..registration.result import Result
+from .cohort import short_names
+from .members import Member, Members
+from .settings import EFFORTS, one_each, require_settings
+from .workers import Workers, portable
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Template:
+    """The mean image, and for each member the result that maps the template's points to its own."""
+
+    mean: Image
+    results: list[Result]
+    names: list[str]
+    """Of the members' files in a saved template."""
+
+    @property
+    def image(self) -> Any:
+        """The mean, of the type that the images were given as. Its background is near 0, and its bright part near 1."""
+        return self.mean.as_given()
+
+    def save(self, folder: str | os.PathLike, *, overwrite: bool = False) -> None:
+        """Write the folder that `itk-hdmi template` does. `hdmi.load` gives its results."""
+        files = paths_among(*(result.spaces["moving"].file for result in self.results))
+        (destination := Destination(Path(folder), files, overwrite)).require_free(NAMES[1:])
+        self.write(destination, ImageOutput(files[0].name if files else ""), {"inputs": {"images": files}})
+
+    def write(self, destination: Destination, output: ImageOutput, about: dict[str, Any]) -> None:
+        name = "template" + suffix_for(self.mean, output.like)
+
+        def write_mean(folder: Path) -> list[str]:
+            write_image(self.mean, folder / name)
+            return [name]
+
+        save_group(self.results, self.names, output, destination, about, write_mean)
+
+    def __repr__(self) -> str:
+        return f"<Template: {sum(result.reliable for result in self.results)} of {len(self.results)} members reliable>"
+
+
+def build_template(
+    images: Sequence[ImageSource],
+    transform: str = "dense",
+    *,
+    masks: Sequence[ImageSource | None] | None = None,
+    rounds: int = 2,
+    features: Feature | str | None = None,
+    measure: Measure | str | None = None,
+    search: bool = True,
+    grid_spacing: ArrayLike | None = None,
+    stiffness: float = 1.0,
+    effort: float = 1.0,
+    levels: Sequence[float] | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: bool | Listener = False,
+) -> Template:
+    """Build the mean of a list of images of one modality, with the mean of their shapes.
+
+    The images are first aligned by matrices. In each of the `rounds`, they are then registered to their mean by
+    `transform`, and give a new one. A member whose result is unreliable is left out of the mean. `masks` has one for
+    each image, or None. `workers` and `scheduler` are those of `register_many`, and the other keywords are those of
+    `register`.
+    """
+    if not isinstance(images, list | tuple) or len(images) < 2:
+        raise InputError("A template needs two or more images. Pass a list of them.")
+    require_settings(transform, grid_spacing, stiffness, effort)
+    require_count("rounds", rounds)
+    names = short_names(images)
+    each = list(map(Member, names, portable(images), portable(one_each(masks, images, "masks"))))
+    with using_threads(threads):
+        team = Workers.create(workers, scheduler, len(images))
+        options = {
+            "transform": transform,
+            "features": None if features is None else as_features(features),
+            "measure": as_measure(measure),
+            "search": search,
+            "grid_spacing": grid_spacing,
+            "stiffness": stiffness,
+            "effort": effort,
+            "levels": levels,
+            "seed": require_count("seed", seed, 0),
+            "threads": team.threads,
+        }
+        with reporting(progress) as report, team.started() as on_workers:
+            mean, results = _built(Members(each, on_workers), options, rounds, report)
+
+    for member, result in zip(each, results, strict=True):
+        file = file_of(member.image)
+        result.spaces["fixed"] = Space(mean.grid, mean)
+        result.spaces["moving"] = Space(result.grid("moving"), file or as_image(member.image, "image"), file)
+    return Template(mean, results, names)
+
+
+def _built(members: Members, options: dict[str, Any], rounds: int, progress: Progress) -> tuple[Image, list[Result]]:
+    def mean_under(transforms: list[Transform]) -> Image:
+        return mean_of(carried(members.each[n].normalized(), grid, transforms[n]) for n in _trusted(results))
+
+    rough = options | {"effort": max(options["effort"] * presets.EFFORT_BEFORE_THE_LAST_ROUND, EFFORTS[0])}
+    first, *others = progress.parts([1] * rounds + [3])
+    results = members.placed(rough, first)
+    for stretch in others:
+        grid, transforms = _recentred(results)
+        starts = [
+            _matrix_of(transform) if result.reliable else None
+            for transform, result in zip(transforms, results, strict=True)
+        ]
+        results = members.registered(
+            mean_under(transforms), starts, options if stretch is others[-1] else rough, stretch
+        )
+    mean = mean_under([result.transform for result in results])
+    return replace(mean, pixels=np.nan_to_num(mean.pixels)), results
+
+
+def _trusted(results: list[Result]) -> list[int]:
+    if not (numbers := [number for number, result in enumerate(results) if result.reliable]):
+        raise RegistrationError("No image matches reliably, so there is no mean. Register two as a pair to see why.")
+    return numbers
+
+
+def _stages(transform: Transform) -> Sequence[Transform]:
+    return transform.stages if isinstance(transform, Chain) else [transform]
+
+
+def _matrix_of(transform: Transform) -> Matrix:
+    """The product of its linear stages."""
+    return reduce(np.matmul, [stage.matrix for stage in _stages(transform)[::-1] if isinstance(stage, Affine)])
+
+
+def _recentred(results: list[Result]) -> tuple[Grid, list[Transform]]:
+    """A grid in the space from which the transforms average to the identity, and the transforms from there."""
+    trusted, grid = [results[number] for number in _trusted(results)], results[0].fixed_grid
+    matrices = np.array([_matrix_of(result.transform) for result in trusted])
+    ahead: list[Transform] = [Affine(drift := drift_of(matrices, grid.center))]
+    if splines := [own for result in trusted for own in _stages(result.transform) if isinstance(own, Spline)]:
+        nodes = field_grid(grid, finest_voxel_size([grid]))
+        total = sum(spline.sampled_on(nodes).coefficients for spline in splines)
+        ahead.append(Field(np.divide(total, -len(splines)), nodes))  # the mean is small, so its opposite undoes it
+    grids = [result.grid("moving") for result in trusted]
+    return _typical_grid(grids, matrices @ drift), [Chain([*ahead, *_stages(own.transform)]) for own in results]
+
+
+def _typical_grid(grids: list[Grid], matrices: Matrix) -> Grid:
+    """The one that all share. Otherwise it has the first one's axes, and the median of their spacings and bounds."""
+    if all(grid.matches(grids[0]) for grid in grids):
+        return grids[0]
+    left, _, right = np.linalg.svd(np.linalg.solve(matrices[0][:-1, :-1], grids[0].direction))
+    axes = left @ right if np.abs(left @ right - grids[0].direction).max() > 0.2 else grids[0].direction
+    corners = (
+        np.array([Affine(m).inverse().map(grid.corners()) for m, grid in zip(matrices, grids, strict=True)]) @ axes
+    )
+    low, high = np.median(corners.min(axis=1), axis=0), np.median(corners.max(axis=1), axis=0)
+    spacing = np.median([grid.spacing[np.abs(axes.T @ grid.direction).argmax(axis=1)] for grid in grids], axis=0)
+    size = np.where(grids[0].size > 1, np.ceil((high - low) / spacing), 1)
+    return Grid.create(size, spacing, axes @ ((low + high) / 2 - (size - 1) / 2 * spacing), axes)

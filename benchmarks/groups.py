@@ -1,7 +1,9 @@
 """Groupwise registration on real images."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from itertools import combinations
+from functools import partial
+from itertools import combinations, product
 
 import numpy as np
 import peers
@@ -40,35 +42,34 @@ def brains() -> None:
         row(seed, float(max(errors)), seconds)
 
 
+def _molli_trial(number: int, align: Callable[..., list[hdmi.Result]], seed: int) -> tuple[float, float, float]:
+    """The worst pair's error in pixels, the share of frames that are reliable, and the time."""
+    frames, rng = as_frames(data(f"molli_t1map/molli_slice{number}.nii.gz")), np.random.default_rng([number, seed])
+    grid = frames[0].grid
+    draws = [(np.radians(rng.uniform(-5, 5)), (rng.uniform(-6, 6, 2) * grid.spacing).tolist()) for _ in frames]
+    motions = [from_sitk(sitk.Euler2DTransform(grid.center.tolist(), *own)) for own in draws]
+    moved = [
+        replace(frame, grid=Grid.from_matrix(grid.size, motion.matrix @ grid.index_to_physical))
+        for frame, motion in zip(frames, motions, strict=True)
+    ]
+    plain, points = align(frames, seed=2 * seed), grid.corners(0.4)
+    seconds, results = timed(lambda: align(moved, seed=2 * seed + 1))
+    errors = [
+        _between(results[a], results[b], motions[a].map(points)) - motions[b].map(_between(plain[a], plain[b], points))
+        for a, b in combinations(range(len(frames)), 2)
+    ]
+    worst = np.linalg.norm(errors, axis=2).mean(axis=1).max() / grid.spacing[0]
+    return worst, np.mean([result.reliable for result in results]), seconds
+
+
 def molli() -> None:
-    """The frames' headers are turned by up to 5° and shifted by up to 6 pixels."""
-    header("MOLLI slice", "Transform", "Worst pair against the plain result (px)", "Reliable", "Time (s)")
-    for number, kind in [(0, "rigid"), (1, "rigid"), (0, "bspline")]:
-        frames, rng = as_frames(data(f"molli_t1map/molli_slice{number}.nii.gz")), np.random.default_rng(number)
-        grid = frames[0].grid
-        motions = [
-            from_sitk(
-                sitk.Euler2DTransform(
-                    grid.center.tolist(),
-                    np.radians(rng.uniform(-5, 5)),
-                    (rng.uniform(-6, 6, 2) * grid.spacing).tolist(),
-                )
-            )
-            for _ in frames
-        ]
-        moved = [
-            replace(frame, grid=Grid.from_matrix(grid.size, motion.matrix @ grid.index_to_physical))
-            for frame, motion in zip(frames, motions, strict=True)
-        ]
-        plain, points = hdmi.register_group(frames, kind), grid.corners(0.4)
-        seconds, results = timed(lambda moved=moved, kind=kind: hdmi.register_group(moved, kind, seed=1))
-        errors = [
-            _between(results[a], results[b], motions[a].map(points))
-            - motions[b].map(_between(plain[a], plain[b], points))
-            for a, b in combinations(range(len(frames)), 2)
-        ]
-        worst = np.linalg.norm(errors, axis=2).mean(axis=1).max() / grid.spacing[0]
-        row(number, kind, float(worst), f"{sum(result.reliable for result in results)}/{len(results)}", seconds)
+    """The frames' headers are turned by up to 5° and shifted by up to 6 pixels. Each of two slices has four trials."""
+    header("MOLLI", "Transform", "Worst pair: median (px)", "largest", "Share reliable", "Time (s)")
+    jobs = {"group": hdmi.register_group, "motion": lambda *given, **own: hdmi.correct_motion(*given, **own).results}
+    for (name, job), kind in product(jobs.items(), ("rigid", "bspline")):
+        trials = [_molli_trial(n, partial(job, transform=kind), seed) for n, seed in product(range(2), range(4))]
+        errors, shares, seconds = np.transpose(trials)
+        row(name, kind, np.median(errors), errors.max(), shares.mean(), np.median(seconds))
 
 
 def _mean_dice(labels: list[np.ndarray]) -> float:

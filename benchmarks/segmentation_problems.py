@@ -122,6 +122,7 @@ GENERATED = {
     "two_directions": grains((0.5, 3), (3, 0.5), 128),
     "stripes": stripes,
     "brick_grass": photographs("brick", "grass"),
+    "gravel_brick": photographs("gravel", "brick"),
     "fine_coarse_3d": grains((0, 0, 0), (1.5, 1.5, 1.5), 64),
     "colours": colours(0.9),
     "faint_colours": colours(0.6),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from math import pi, sqrt
-from typing import Literal
+from typing import Literal, NamedTuple
 
 
 @dataclass(frozen=True)
@@ -294,6 +294,19 @@ AGREEMENT_BLUR, AGREEMENT_POWER = 1.0, 2  # with a higher power, one atlas would
 LEAST_ERROR = 1e-3  # of the image's variance. Below it, all atlases are equally good
 VOTE_BLUR = 0.5  # of the shares, which smooths the steps that nearest pixels leave
 
+
+class Grain(NamedTuple):
+    """How fine the regions of a segmentation may be."""
+
+    blurs: tuple[float, ...]
+    """By which the length of boundaries is measured, one after another."""
+    cost: float
+    """A lone pixel needs about this much evidence."""
+    has_texture: bool = True
+    widenings: tuple[float, ...] = (1, 1, 1, 1)
+    """A factor on the blurs, for each round of estimating the densities."""
+
+
 # Segmentation. Evidence is in nats for each pixel
 CELLS, PIXELS_PER_CELL = (32, 1024), 32  # the range of their number, in a space of features
 EXAMPLES_PER_POOL, MOST_POOLED_CELLS = 6, 1 / 8  # of the smallest region, and as a share of all cells
@@ -303,16 +316,17 @@ TEXTURE_BLUR = 0.7  # a wider one would move the boundary toward the smoother te
 WEIGHT_OF_DETAIL, FAINT_TEXTURE = 8, 0.02  # the first makes it as large as a difference; the second is of the mean
 FEWEST_SEEDS = 25  # pixels of a region
 COMPETING_PIXELS = 300_000  # enough for every density
-COMPETITION_ROUNDS = 4
-BOUNDARY_BLURS = (4, 2, 1)  # a wide one first, which clears away the specks that would pin a narrow one
+FINE = Grain((1, 1, 1), 4, has_texture=False)  # for vessels, cells and folds, which are too thin to have a texture
+MEDIUM = Grain((4, 2, 1), 8)  # a wide blur first, which clears away the specks that would pin a narrow one
+COARSE = Grain((4, 2, 1), 8, widenings=(3, 3, 3, 1, 1))  # for textures with large parts, such as bricks
 STEPS_PER_BLUR = 2
-BOUNDARY_COST = 8  # a lone pixel needs about this much evidence
 NODES_FOR_DISTANCES = 60_000
 COST_OF_EDGES = 3  # a step across the image's typical slope costs so many more than one on the flat
 NEAREST_SEED = 2  # closer than this, a seed says no more
 WEIGHTS_OF_NEARNESS = (1, 2.3)  # the density of scattered seeds would have the number of axes
 SMALLEST_REGION = 0.003  # of the image: none is taken to be less likely
-CLEARLY_PURER = 0.03  # right regions differ by less
+CLEARLY_PURER = 0.08  # right regions differ by less
+FOR_A_BOUNDARY = 0.5  # by which finer regions must be more complete, for each unit of further length
 
 # Tracking
 TRACKED_POINTS = (16, 700)  # the fewest and the most in a region's cloud

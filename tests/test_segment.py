@@ -100,6 +100,23 @@ def test_a_small_spot_does_not_spread_over_what_is_a_little_like_it():
     assert 2 * (spot & (labels == 2)).sum() / (spot.sum() + (labels == 2).sum()) > 0.9
 
 
+def test_thin_vessels_are_not_smoothed_away():
+    rng, vessels = np.random.default_rng(0), np.abs(texture((160, 160), blur=7)) < 0.22
+    seeds = (1 + vessels) * (rng.random(vessels.shape) < 0.03)
+    labels = hdmi.segment(vessels + rng.normal(0, 0.25, vessels.shape), seeds)
+    assert 2 * (vessels & (labels == 2)).sum() / (vessels.sum() + (labels == 2).sum()) > 0.95
+
+
+def test_a_texture_with_large_parts_is_not_split_into_them():
+    """Outside, smooth tiles lie between thin joints. Only the joints are seeded."""
+    inside, (y, x) = ball((256, 256)), np.indices((256, 256))
+    tiles = 3 * ((x % 20 < 5) | (y % 40 < 4)) + texture(x.shape, 2, 1.5)
+    seeds = np.zeros(x.shape, np.uint8)
+    seeds[120:135, 120:135], seeds[10:60, 20:27] = 2, 1
+    labels = hdmi.segment(with_one_histogram(inside, texture(x.shape, 1, 1.5), tiles), seeds)
+    assert (labels == 1 + inside).mean() > 0.95
+
+
 def test_smoothness_shortens_the_boundary():
     image, truth = bands()
     seeds = truth * (np.indices(truth.shape)[0] == 40)

@@ -11,11 +11,12 @@ from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .. import presets
 from ..grid import Grid
 from ..objective.scale import finest_voxel_size
+from ..presets import Grain
 from .cells import Cells, Pixels
 from .lattice import Blocks, blurred
 
@@ -33,6 +34,7 @@ class Outcome(NamedTuple):
     """The evidence of each space's cells."""
     leaning: NDArray[np.float32]
     """(..., region): what else spoke for each."""
+    grain: Grain
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,28 +49,41 @@ class Competition:
     present: NDArray[np.bool_]
     smoothness: float
 
-    def run(self, nearness: NDArray[np.float32] | None = None) -> Outcome:
+    def run(self, grain: Grain, nearness: NDArray[np.float32] | None = None) -> Outcome:
         """With `nearness` it is anchored: the seeds' places, their features, and the sizes that they imply all count.
 
         Information alone favours regions of equal size, so a small one would spread into whatever is a little like it.
         """
-        first = tables = self._of_seeds
-        leaning = np.zeros((*self.blocks.grid.shape, len(self.seeds)), np.float32)
+        first = tables = self._of_seeds[: None if grain.has_texture else 1]
+        grid, seeds = self.blocks.grid, [self.blocks.holding(own) for own in self.seeds]
+        leaning = np.zeros((*grid.shape, len(seeds)), np.float32)
         if nearness is not None:
             leaning = nearness + _log_sizes(_summed(first, self._cells, nearness)[self._present])
-        seeds = [self.blocks.holding(own) for own in self.seeds]
-        voxels = max(1.0, self._block_side / 2) / self._block_side
-        widths = [voxels * width for width in presets.BOUNDARY_BLURS]
-        for number in range(presets.COMPETITION_ROUNDS):
+        for number, widening in enumerate(grain.widenings, 1):
+            widths = widening * max(1 / self._block_side, 0.5) * np.array(grain.blurs)
             evidence = _summed(tables, self._cells, leaning)
-            shares = _softmax(blurred(evidence, widths[0], self.blocks.grid))
-            shares = self._settled(shares, evidence, widths, self.blocks.grid, seeds, self._present)
-            if number < presets.COMPETITION_ROUNDS - 1:
-                tables = self._tables(shares, self._present)
-                tables = (
-                    tables if nearness is None else [(own + old) / 2 for own, old in zip(tables, first, strict=True)]
-                )
-        return Outcome(shares, tables, leaning)
+            evidence = evidence if widening == 1 else blurred(evidence, widths[-1], grid)
+            shares = _softmax(blurred(evidence, widths[0], grid))
+            shares = self._settled(shares, evidence, widths, grain.cost, grid, seeds, self._present)
+            if number < len(grain.widenings):
+                tables = self._tables(shares, self._present)[: len(first)]
+                if nearness is not None:
+                    tables = [(own + old) / 2 for own, old in zip(tables, first, strict=True)]
+        return Outcome(shares, tables, leaning, grain)
+
+    def merit(self, outcome: Outcome) -> float:
+        """What the competition raises: the information between features and regions, less the cost of boundaries."""
+        regions = self._regions(outcome.shares, self._present)
+        examples = [[cells[own] for own in regions] for cells in self._cells]
+        information = _likelihood(self._tables(outcome.shares, self._present), examples)
+        return information - presets.MEDIUM.cost * self.smoothness * self.boundary(outcome)
+
+    def boundary(self, outcome: Outcome) -> float:
+        """The mean share of a region that a blur would carry into others. So a region gains nothing by shrinking."""
+        regions = self._regions(outcome.shares, self._present)
+        mixed = blurred(np.stack(regions, axis=-1).astype(np.float32), presets.MEDIUM.blurs[0], self.blocks.grid)
+        kept = [mixed[own, number].sum() / max(mixed[own].sum(), 1) for number, own in enumerate(regions)]
+        return float(1 - np.mean(kept))
 
     def purity(self, outcome: Outcome) -> float:
         """How like its seeds the rest of each region is, in nats. It is low if a region has spread too far."""
@@ -89,14 +104,15 @@ class Competition:
         evidence = _summed(others, cells, blocks.spread(outcome.leaning))
         evidence *= doubt.take(own, axis=0)
         evidence += table.take(own, axis=0)
-        shares, widths = blocks.spread(outcome.shares), presets.BOUNDARY_BLURS[1:]
-        return self._settled(shares, evidence, widths, blocks.fine, self.seeds, self.present).argmax(axis=-1)
+        shares, (blurs, cost, *_) = blocks.spread(outcome.shares), outcome.grain
+        return self._settled(shares, evidence, blurs[1:], cost, blocks.fine, self.seeds, self.present).argmax(axis=-1)
 
     def _settled(
         self,
         shares: Shares,
         evidence: NDArray[np.float32],
-        widths: Sequence[float],
+        widths: ArrayLike,
+        cost: float,
         grid: Grid,
         seeds: Sequence[Pixels],
         present: NDArray[np.bool_],
@@ -107,7 +123,7 @@ class Competition:
                 shares.reshape(-1, len(seeds))[own] = np.arange(len(seeds)) == region
             shares[~present] = 0
             shares = blurred(shares, width, grid)
-            shares *= presets.BOUNDARY_COST * self.smoothness
+            shares *= cost * self.smoothness
             shares += evidence
             shares = _softmax(shares)
         return shares
@@ -150,7 +166,8 @@ class Competition:
 def _summed(
     tables: Sequence[NDArray[np.float32]], cells: Sequence[NDArray[np.uint16]], start: NDArray[np.float32]
 ) -> NDArray[np.float32]:
-    return sum((table.take(own, axis=0) for table, own in zip(tables, cells, strict=True)), start)
+    """There may be more spaces than tables."""
+    return sum((table.take(own, axis=0) for table, own in zip(tables, cells, strict=False)), start)
 
 
 def _likelihood(tables: Sequence[NDArray[np.float32]], examples: Sequence[Sequence[NDArray[np.uint16]]]) -> float:

@@ -19,10 +19,11 @@ from ..objective.names import as_features
 from ..objective.scale import patch_axes
 from ..parallel import using_threads
 from ..regions.cells import Cells, Pixels, described_by
+from ..regions.choosing import best_outcome
 from ..regions.competition import Competition
 from ..regions.lattice import Blocks
 from ..regions.nearness import nearness
-from ..registration.progress import Listener, Progress, reporting
+from ..registration.progress import Listener, reporting
 
 MOST_REGIONS = 100
 
@@ -70,20 +71,10 @@ def segment(
         blocks = Blocks.of(image.grid, presets.COMPETING_PIXELS)
         distances = nearness(standardize(image, inside, "image", equalization=0), examples, blocks.grid)
         competition = Competition(blocks, spaces, examples, not is_rough, present, smoothness)
-        labels = names[_best(competition, distances, report.part(0.4, 1))]
+        labels = names[competition.regions(best_outcome(competition, distances, report.part(0.4, 0.9)))]
         labels = labels if is_rough else np.where(marks != 0, marks, labels)
         report(1, "done")
     return replace(image, pixels=(labels * present)[..., None], has_alpha=False, channel_axis=None).as_given()
-
-
-def _best(competition: Competition, distances: NDArray[np.float32], progress: Progress) -> NDArray[np.int64]:
-    """The features alone decide, unless regions that are anchored to their seeds are clearly more like those."""
-    free, anchored = competition.run(), []
-    for number, weight in enumerate(presets.WEIGHTS_OF_NEARNESS, 1):
-        progress(number / (len(presets.WEIGHTS_OF_NEARNESS) + 2), "competing")
-        anchored.append(competition.run(weight * distances))
-    has_spread = competition.purity(free) < max(map(competition.purity, anchored)) - presets.CLEARLY_PURER
-    return competition.regions(max(anchored, key=competition.completeness) if has_spread else free)
 
 
 def _require_size(image: Image) -> None:

@@ -1,0 +1,26 @@
+"""Which way to run the competition. Several are tried, and the seeds say which has done best."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import presets
+from ..presets import COARSE, FINE, MEDIUM
+from ..registration.progress import Progress
+from .competition import Competition, Outcome
+
+
+def best_outcome(competition: Competition, nearness: NDArray[np.float32], progress: Progress) -> Outcome:
+    """The features alone decide, unless regions that are anchored to their seeds are clearly more like those."""
+
+    def fit(outcome: Outcome) -> float:
+        return competition.completeness(outcome) - presets.FOR_A_BOUNDARY * competition.boundary(outcome)
+
+    progress(0, "competing")
+    free, leanings = competition.run(MEDIUM), [weight * nearness for weight in presets.WEIGHTS_OF_NEARNESS]
+    anchored = [competition.run(MEDIUM, leaning) for leaning in leanings]
+    progress(0.6, "competing")
+    if competition.purity(free) < max(map(competition.purity, anchored)) - presets.CLEARLY_PURER:
+        return max([*anchored, competition.run(FINE, leanings[-1])], key=fit)
+    if fit(fine := competition.run(FINE)) > fit(free):
+        return fine
+    return max([free, competition.run(COARSE)], key=competition.merit)

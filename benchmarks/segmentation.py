@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from measuring import header, row, run_parts, timed
 from numpy.typing import NDArray
-from segmentation_problems import GENERATED, SARCOMAS, TISSUES, Regions, dots, strokes
+from segmentation_problems import GENERATED, OF_ONE_MODALITY, SARCOMAS, TISSUES, Regions, dots, strokes
 from skimage.segmentation import random_walker
 
 import itk_hdmi as hdmi
@@ -49,9 +49,13 @@ def sarcomas() -> None:
     _table(SARCOMAS, "Dice", 3)
 
 
+def one_modality() -> None:
+    _table(OF_ONE_MODALITY, "Dice", 1, [strokes])
+
+
 def tissues() -> None:
     _table(TISSUES, "Dice", 1)
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, generated, sarcomas, tissues)
+    run_parts(__doc__, generated, sarcomas, one_modality, tissues)

@@ -128,8 +128,6 @@ GENERATED = {
     "faint_colours": colours(0.6),
 }
 TISSUES = {f"ibsr_{subject}": tissues(subject) for subject in ("01", "03", "06")}
-SARCOMAS = {
-    f"{patient}, {' and '.join(modalities)}": sarcoma(patient, modalities)
-    for modalities in (("PET", "CT"), ("PET",), ("CT",))
-    for patient in ("002", "018", "024")
-}
+PATIENTS = ("002", "018", "024")
+SARCOMAS = {f"sarcoma_{patient}": sarcoma(patient, ("PET", "CT")) for patient in PATIENTS}
+OF_ONE_MODALITY = {f"{own}_{patient}": sarcoma(patient, (own,)) for own in ("PET", "CT") for patient in PATIENTS}

@@ -1,1 +1,1 @@
-"""The demo's pair, and `phantom`, which generates it. Installed as itk_hdmi.data."""
+"""Generated images: the demo's pair, the `phantom` that made it, and the manual's `samples`."""

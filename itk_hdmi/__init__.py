@@ -1,4 +1,8 @@
-"""Image registration by the mutual information of whole feature vectors."""
+"""Image registration by the mutual information of whole feature vectors.
+
+Start with `register`. The examples in these docstrings run in a folder of generated files, which the command
+`itk-hdmi samples` writes.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -113,4 +117,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return sorted({*__all__, *_HOMES})

@@ -9,11 +9,33 @@ import psutil
 
 
 class InputError(ValueError):
-    """An image, file, array or setting cannot be used as given."""
+    """An image, file, array or setting cannot be used as given. The message says what to do.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> try:
+    ...     hdmi.read_image("missing.mha")
+    ... except hdmi.InputError as error:
+    ...     print(error)
+    Cannot use missing.mha. It does not exist. Check the path.
+    """
 
 
 class RegistrationError(RuntimeError):
-    """The inputs were valid, but the registration cannot be carried out."""
+    """The inputs were valid, but the registration cannot be carried out.
+
+    Examples
+    --------
+    >>> import SimpleITK as sitk
+    >>> import itk_hdmi as hdmi
+    >>> far_away = sitk.TranslationTransform(3, [1000, 0, 0])
+    >>> try:
+    ...     hdmi.register("fixed.mha", "moving.mha", initial=far_away)
+    ... except hdmi.RegistrationError:
+    ...     print("The images do not overlap.")
+    The images do not overlap.
+    """
 
 
 def require_count(name: str, value: object, least: int = 1, most: int | None = None) -> int:

@@ -18,7 +18,7 @@ _GAPS = {None: filters.NO_GAPS, "keep": filters.KEEP_GAPS, "fill": filters.FILL_
 def smoothed(
     pixels: NDArray, sigmas: Iterable[float], factors: Iterable[int], gaps: Literal["keep", "fill"] | None = None
 ) -> NDArray[np.float32]:
-    """By a Gaussian of so many pixels along each axis, with one output for each block of `factors`.
+    """Blur by a Gaussian of so many pixels along each axis, with one output for each block of `factors`.
 
     With `gaps`, NaN takes no part. An output whose own pixel is NaN then keeps that, or is filled from around it.
     """
@@ -26,15 +26,16 @@ def smoothed(
 
 
 def diffused(pixels: NDArray, variances: Sequence[float], result: NDArray) -> None:
-    """Into `result`. A Gaussian of under half a pixel would do next to nothing, whereas this has the variances."""
+    """Blur slightly into `result`, by diffusion. A sampled Gaussian of under half a pixel would do almost nothing."""
     shares = np.minimum(variances, 0.5) / 2
     _filter(pixels, [(np.array([own, 1 - 2 * own, own], np.float32), 1) for own in shares], None, result)
 
 
 def for_linear_interpolation(samples: NDArray) -> NDArray[np.float64]:
-    """Samples of a smooth function, sharpened a little so that linear interpolation's worst error is halved.
+    """Sharpen the samples of a smooth function a little, which halves the worst error of linear interpolation.
 
-    A chord lies wholly on one side of a curve. Moved by half its greatest gap, it lies as much on the other.
+    The line between two samples lies wholly on one side of the curve. Moving it by half its greatest distance from the
+    curve spreads the error over both sides.
     """
     weights = np.array([-1 / 16, 18 / 16, -1 / 16], np.float32)
     return _filtered(samples, [(weights, 1)] * (samples.ndim - 1), None, np.float64)

@@ -146,7 +146,7 @@ class Grid:
         return np.stack(np.unravel_index(np.asarray(flat), self.shape)[::-1], axis=-1)
 
     def nearest_pixels(self, points: ArrayLike) -> NDArray[np.int64]:
-        """Their positions in the flattened pixel array."""
+        """The position of each point's nearest pixel in the flattened pixel array."""
         return np.ravel_multi_index(tuple(np.rint(self.to_index(points)).astype(int).T[::-1]), self.shape, "clip")
 
     def per_array_axis(self, values: ArrayLike) -> list[Any]:

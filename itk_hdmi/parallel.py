@@ -88,7 +88,7 @@ def map_threads(function: Callable[[Item], Outcome], items: Sequence[Item]) -> l
 
 
 def side_by_side(*jobs: Callable[[], Any]) -> list[Any]:
-    """Their outcomes. Each keeps all the threads, as suits jobs that use them only part of the time."""
+    """Run the jobs at once, and give their outcomes. Each may use all threads, since none does so all the time."""
     if thread_count() == 1:
         return [job() for job in jobs]
     count = thread_count()

@@ -73,7 +73,7 @@ class Flow:
 MOST_CHANNELS = 6  # more are reduced to so many principal components, since a patch's cost grows with each
 EQUALIZATION = 0.7  # how far a histogram is flattened: enough for soft tissue to count beside bone
 
-# Frames
+# Frames: padding, the surround of a field of view, and the outside of a scan cone
 CUT_SHARE = 0.4  # of a side: content that meets padding along so much was cut there, and does not merely touch it
 SOFT_FRAME = 0.08  # of the range: how far a frame that is not of one value may vary
 FRAME_MARGIN, WIDEST_FRAME_EDGE = 2, 14  # in pixels of a survey that has at most 256 a side, or 96 in 3D
@@ -111,7 +111,7 @@ VOXELS_PER_SEARCH_CELL = {2: 4, 3: 3}  # edges are found at a finer scale than t
 POINTS_PER_CELL = 1.3  # along each axis
 POOLING, SURROUNDINGS = 0.2, 1.7  # in cells: the blur of the orientations, and that of the mean which they lose
 FAINT_EDGES = 0.15  # of the median's energy. Fainter ones are mostly noise, and stay faint
-TURN_STEP = 2.25  # over the cells along a side, this is how far the nearest turn may err, which is under a cell
+TURN_STEP = 2.25  # divided by the cells along a side, it is how far the nearest turn may err: under a cell
 WIDEST_TURN_STEP = 0.27  # in radians
 SIZE_STEP = 3.5  # as TURN_STEP, for the logarithm of the size
 OVERHANG = 0.25  # of the smaller image. What sticks out farther wraps around, which only adds noise
@@ -119,10 +119,8 @@ LEAST_OVERLAP = 0.4  # of the greatest. A smaller one counts as so large, since 
 FEWEST_PEAKS = 16  # where there are fewer turns, each gives several
 LOW_PEAK = 0.35  # of the highest: a lower one is not worth polishing
 USUAL_TURN = pi / 4  # scans and photographs mostly lie within this, so its best peaks always go on
-POLISHING = {
-    2: (1, 2, 4),
-    3: (1, 1.6, 2.6, 4.2),
-}  # how much finer the cells are: for all peaks, the best, the winner
+# How much finer the cells are when all peaks are improved, then the best ones, and then the winner alone.
+POLISHING = {2: (1, 2, 4), 3: (1, 1.6, 2.6, 4.2)}
 POLISHING_STEP, POLISHING_STEPS = 0.7, 10  # the first step, in cells
 POLISHING_SAMPLES = 60_000  # the most that a step reads
 MOST_SCATTERED = 6  # points for each pixel, which is enough that their places add no noise
@@ -145,7 +143,7 @@ CLOSE_BEHIND = 0.6  # of the leader's score: such a candidate may still win at a
 EQUAL_SCORES = 0.05  # as a share. Among such, the pose nearest the given one wins
 CLEAR_LEAD = 0.05  # a few times the noise of a score
 FAINTEST_SCORE = 0.06  # a level that shows less has only noise to add
-FADING = 0.25  # so has one that keeps less of the last level's score, as when a deformation is larger than its patches
+FADING = 0.25  # of the last level's score. A level that keeps less is not used, since its patches no longer match
 
 # The uncertainty
 PARTS = 32  # of the overlap: few enough to be independent, and well over an affine transform's 12 parameters
@@ -153,10 +151,8 @@ CURVATURE_REACH = ((0.5, 1.5), (0.8, 0.4))  # for two scores, about half the wid
 EDGE_REACH = 0.35  # the same for the edges, in cells
 CURVATURE_SAMPLES = (1024, 4096)  # for a strong match and for a weak one
 FLATTEST = 0.25  # of the curvature that a direction's gradients lead one to expect. Less would be noise
-BEYOND_EDGES = (
-    0.35,
-    0.02,
-)  # of a finest voxel, or of a cell: the edges have nothing to add to a pose that is known so well
+# Shares of a finest voxel, and of a cell. The edges have nothing to add to a pose that is known so well.
+BEYOND_EDGES = (0.35, 0.02)
 EDGE_SAMPLES = 20_000  # for their curvature
 STILL_SHARPENING = 1.2  # finer cells that raise the alignment less have passed the detail that the images share
 BIAS = 0.7  # in pixels. Two modalities may place an edge so differently, which no scatter shows
@@ -168,7 +164,7 @@ CLEAR_MOVE = 2  # in standard deviations. A vague freedom that moved less goes b
 # The verdict
 LEAST_PROMINENCE = {"edges": 8, "patches": 4.5}  # in standard deviations
 CLOSEST_RIVAL = {"edges": 0.6, "patches": 0.8}  # unrelated images keep to one of these limits, but seldom to both
-# A factor on the patches' least prominence, for some shares of the edges' best rival. They need more if that is level.
+# For some heights of the edges' best rival, a factor on the prominence that the patches need. A high rival raises it.
 BAR_BY_EDGES = ((0.7, 0.85, 1, 1.3), (0.75, 1, 1.6, 2))
 BAR_WITHOUT_EDGES = 1.2  # the same if the edges show nothing, since the best of many poses is high by chance alone
 BEYOND_DOUBT = 9  # one level that shows this much needs no second
@@ -240,10 +236,7 @@ SAMPLES_PER_MAP_CELL = 4  # before the map is smoothed
 
 # The ITK metric
 SAMPLES_PER_PARAMETER = (30, 150)  # the fewest and the usual. With fewer, a B-spline fits their noise
-METRIC_SAMPLES = (
-    4096,
-    65_536,
-)  # the range of the default. A shrunk level has fewer, since the next removes their noise
+METRIC_SAMPLES = (4096, 65_536)  # the default's range. A shrunk level has fewer, since the next removes their noise
 FEWEST_METRIC_SAMPLES = 1024  # however few a script's percentage leaves of a small level
 METRIC_OVERSAMPLING = 16
 FEWEST_VOXELS_ACROSS = {2: 30, 3: 32}  # with fewer, most patches of a head overlap, and those match under any pose
@@ -323,16 +316,17 @@ STEPS_PER_BLUR = 2
 NODES_FOR_DISTANCES = 60_000
 COST_OF_EDGES = 3  # a step across the image's typical slope costs so many more than one on the flat
 NEAREST_SEED = 2  # closer than this, a seed says no more
-WEIGHTS_OF_NEARNESS = (1, 2.3)  # the density of scattered seeds would have the number of axes
+WEIGHTS_OF_NEARNESS = (1, 2.3)  # powers of the distance. Seeds that are scattered at random would imply 2 or 3
 SMALLEST_REGION = 0.003  # of the image: none is taken to be less likely
-CLEARLY_PURER = 0.08  # right regions differ by less
-FOR_A_BOUNDARY = 0.5  # by which finer regions must be more complete, for each unit of further length
+CLEARLY_PURER = 0.08  # by which anchored regions must be more like their seeds. Right ones differ by less
+EQUAL_FITS = 0.02  # between anchored runs. A smaller gain says less than their order does
+FOR_A_BOUNDARY = 0.5  # the weight of the boundary's length when runs are compared by their seeds
 
 # Tracking
 TRACKED_POINTS = (16, 700)  # the fewest and the most in a region's cloud
 TRACKING_NEIGHBOURS = 3  # the estimates from each are averaged. The first gives a sharp minimum
 CLOSEST_TWIN = 0.05  # of the spacing in the cloud. A point that is repeated exactly counts as this near
 WEIGHT_OF_PLACES = 1.0  # the box's half side, in spreads of a channel
-TRACKING_STEPS_ACROSS = 5  # a box, in the first scan of a frame
+TRACKING_STEPS_ACROSS = 5  # the steps of the first scan of a frame are the box's size over this
 TRACKING_REACHES = (2, 7)  # in such steps. The second is for a region that the first does not find
 FOUND = 0.4  # of the divergence of the boxes around. The best box of a frame without the region has more

@@ -17,14 +17,37 @@ from .neighbors.regions import regions
 
 
 class HDMILoss(torch.nn.Module):
-    """Minus the mutual information of two images' neighbourhoods, or with `radius=0` of their colours.
+    """Minus the mutual information of two images' patches, as a PyTorch loss.
 
-    Each call draws `samples` fresh pixels from each item, where the target is not flat, and averages over groups of
-    about `group_size`. They come from PyTorch's own generator; with a `seed`, every call draws the same ones.
-    If the groups are `regional`, each is a compact part of the image.
-    Patches have 2 * radius + 1 points an axis, `dilation` pixels apart, and `normalize` is that of
-    `features.Neighborhood`. `k` and `accuracy` are those of `measures.MutualInformation`. `reduction` is "mean", "sum"
-    or "none", over the batch.
+    Parameters
+    ----------
+    radius
+        A patch has 2 * radius + 1 points along each axis. With 0, single pixels' channels are compared.
+    dilation
+        The distance between a patch's points, in pixels.
+    normalize
+        As in `features.Neighborhood`.
+    samples
+        How many fresh pixels each call draws from each item, where the target is not flat.
+    group_size
+        The loss is the mean over groups of about this many samples.
+    regional
+        Make each group a compact part of the image.
+    k, accuracy
+        As in `measures.Measure`.
+    seed
+        With one, every call draws the same pixels. Otherwise they come from PyTorch's own generator.
+    reduction
+        "mean", "sum" or "none", over the batch.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from itk_hdmi.torch import HDMILoss
+    >>> warped = torch.rand(2, 1, 32, 32, requires_grad=True)
+    >>> HDMILoss()(warped, torch.rand(2, 3, 32, 32)).backward()
+    >>> warped.grad.shape
+    torch.Size([2, 1, 32, 32])
     """
 
     def __init__(
@@ -57,7 +80,20 @@ class HDMILoss(torch.nn.Module):
             raise InputError(f'reduction must be "mean", "sum" or "none", not {reduction!r}.')
 
     def forward(self, pred: Tensor, target: Tensor, mask: Tensor | None = None) -> Tensor:
-        """Both are (batch, channel, *spatial). They are read where `mask` (batch, 1, *spatial) is non-zero."""
+        """Compute the loss.
+
+        Parameters
+        ----------
+        pred, target
+            Tensors (batch, channel, *spatial), in 2D or 3D. They may differ in channels.
+        mask
+            A tensor (batch, 1, *spatial) that is not zero wherever pixels may be read.
+
+        Returns
+        -------
+        torch.Tensor
+            One number, or one for each item if `reduction` is "none".
+        """
         _require_shapes(pred, target, mask)
         dtype = torch.promote_types(torch.promote_types(pred.dtype, target.dtype), torch.float32)
         inside = torch.ones_like(pred[:, :1], dtype=torch.bool) if mask is None else (mask != 0).expand_as(pred[:, :1])
@@ -68,7 +104,20 @@ class HDMILoss(torch.nn.Module):
         return losses if self.reduction == "none" else getattr(losses, self.reduction)()
 
     def features(self, pred: Tensor, target: Tensor, inside: Tensor) -> tuple[Tensor, Tensor]:
-        """The paired vectors (sample, entry) of one item: (channel, *spatial) tensors and a Boolean mask."""
+        """Draw the feature vectors of one item.
+
+        Parameters
+        ----------
+        pred, target
+            Tensors (channel, *spatial).
+        inside
+            A Boolean mask of the pixels that may be read.
+
+        Returns
+        -------
+        tuple
+            The two images' vectors at the same pixels, each (sample, entry).
+        """
         inside = inside & pred.isfinite().all(0) & target.isfinite().all(0)
         centres = self._centres(target.detach(), inside)
         steps = range(-self.radius * self.dilation, self.radius * self.dilation + 1, self.dilation)
@@ -124,7 +173,28 @@ class HDMILoss(torch.nn.Module):
 
 
 def mutual_information(x: Tensor, y: Tensor, k: int = 4, accuracy: float = 0.05) -> Tensor:
-    """`measures.MutualInformation` of (n, d) tensors, differentiable with the neighbours held fixed."""
+    """Compute `measures.MutualInformation` of tensors, differentiably with the neighbours held fixed.
+
+    Parameters
+    ----------
+    x, y
+        Tensors (n, d) of paired samples. They may differ in d.
+    k, accuracy
+        As in `measures.Measure`.
+
+    Returns
+    -------
+    torch.Tensor
+        One number, in nats.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from itk_hdmi.torch import mutual_information
+    >>> x, y = torch.randn(2, 1000, 1)
+    >>> bool(mutual_information(x, x + 0.1 * y) > mutual_information(x, y))
+    True
+    """
     spaces, weights = [torch.cat([x, y], 1), x, y], [-1, 1, 1]
     constants = [formulas.log_volumes(np.zeros((1, k)), points.shape[1], len(points) - 1) for points in spaces]
     total = x.new_tensor(formulas.entropy_sum(constants, weights, np.arange(1, k + 1))[0])
@@ -135,7 +205,7 @@ def mutual_information(x: Tensor, y: Tensor, k: int = 4, accuracy: float = 0.05)
 
 
 def _inverse_root(variance: Tensor) -> Tensor:
-    """1 for what is constant, where the gradient would be infinite."""
+    """The inverse square root. It is 1 for a constant channel, where the gradient would be infinite."""
     return torch.where(variance > 0, variance, 1).rsqrt()
 
 

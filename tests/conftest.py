@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -11,6 +12,21 @@ def data():
     if not os.path.isdir(os.environ.get("ITK_HDMI_DATA", "")):
         pytest.skip("ITK_HDMI_DATA does not name the folder of real images")
     return Path(os.environ["ITK_HDMI_DATA"])
+
+
+@pytest.fixture(scope="session")
+def samples(tmp_path_factory):
+    from itk_hdmi.data.samples import write_samples
+
+    write_samples(folder := tmp_path_factory.mktemp("samples"))
+    return folder
+
+
+@pytest.fixture
+def in_samples(samples, tmp_path, monkeypatch):
+    """The test runs in a fresh copy of the manual's files."""
+    shutil.copytree(samples, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,4 +1,4 @@
-"""What docs/architecture.md says: imports point down, and a user's own parts work."""
+"""What the developers' pages say: imports point down, and a user's own parts work."""
 
 import ast
 import re
@@ -15,7 +15,8 @@ import itk_hdmi as hdmi
 from itk_hdmi.geometry.from_sitk import from_sitk
 
 PACKAGE = Path(hdmi.__file__).parent
-PAGE = (Path(__file__).parents[1] / "docs/architecture.md").read_text("utf-8")
+DOCS = Path(__file__).parents[1] / "docs"
+PAGE = (DOCS / "architecture.md").read_text("utf-8")
 
 
 def test_imports_point_down():
@@ -33,9 +34,9 @@ def test_imports_point_down():
 @pytest.fixture(scope="module")
 def own():
     """The classes of the page."""
-    tree = ast.parse("".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)))
+    tree = ast.parse("".join(re.findall(r"```python\n(.*?)```", (DOCS / "extending.md").read_text("utf-8"), re.DOTALL)))
     tree.body = [node for node in tree.body if isinstance(node, ast.ClassDef | ast.Import | ast.ImportFrom)]
-    exec(compile(tree, "architecture.md", "exec"), names := {})
+    exec(compile(tree, "extending.md", "exec"), names := {})
     return names
 
 

@@ -1,8 +1,7 @@
-"""The examples, and every block of Python in the docs."""
+"""The scripts in examples/."""
 
 import re
 import runpy
-import shutil
 import sys
 from importlib.resources import files
 from pathlib import Path
@@ -55,24 +54,3 @@ def test_the_itk_pipeline_on_real_images(data):
     points = head.grid.to_physical(head.grid.indices_at(np.flatnonzero(head.pixels > 40)[::2000]))
     targets = mapped(sitk.ReadTransform(data / "brainweb/truth_fixed_to_pd_rot10_tx15.tfm"), points)
     assert np.linalg.norm(mapped(found, points) - targets, axis=1).mean() < 0.3
-
-
-PAGES = {
-    page.name: re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-}
-
-
-@pytest.mark.parametrize("page", sorted(name for name, blocks in PAGES.items() if blocks))
-def test_the_code_of_a_page(page, monkeypatch, tmp_path):
-    """A page's blocks run in order, beside the demo's pair."""
-    if "import torch" in "".join(PAGES[page]):
-        pytest.importorskip("torch")
-    for name in ("fixed.mha", "moving.mha"):
-        shutil.copyfile(DEMO / name, tmp_path / name)
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    for block in PAGES[page]:
-        exec(compile(block, page, "exec"), names)
-    if "fixed_to_moving" in names:
-        assert error(names["fixed_to_moving"], sitk.ReadTransform(str(DEMO / "truth.tfm"))) < 0.7

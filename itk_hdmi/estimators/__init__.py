@@ -1,6 +1,24 @@
-"""Entropy, divergence and information, in nats, from arrays of shape (n,) or (n, d).
+"""Estimates of entropy, divergence and information, in nats, from arrays of shape (n,) or (n, d).
 
-Every estimator takes the keywords k, norm, accuracy, batch_size, seed, threads and device: see `settings.Settings`.
+Every estimator also takes these keywords.
+
+Parameters
+----------
+k : int
+    The rank of the neighbour whose distance is used. The default is 4.
+norm : float
+    2, the default, or `numpy.inf`.
+accuracy : float
+    Kybic's ε, in the data's units: a distance under it counts as ε. Without it, ties are spread by noise and each
+    column is scaled.
+batch_size : int
+    Average over random groups of about this many samples. By default they are one group.
+seed : int
+    For that noise and those groups. The default is 0.
+threads : int
+    How many to use. The default is one for each core.
+device : str
+    "cpu", the default, or "cuda", which needs PyTorch.
 """
 
 from .divergences import (

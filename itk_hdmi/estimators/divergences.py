@@ -1,5 +1,7 @@
 """Divergences between two samples of one space. They may differ in size."""
 
+from __future__ import annotations
+
 from typing import Unpack
 
 import numpy as np
@@ -14,17 +16,85 @@ from .settings import Options, Settings, require_method
 
 
 def divergence(x: ArrayLike, y: ArrayLike, **options: Unpack[Options]) -> float:
-    """Kullback and Leibler's D(X ‖ Y)."""
+    """Estimate Kullback and Leibler's divergence D(p ‖ q).
+
+    Parameters
+    ----------
+    x, y
+        Samples of two densities p and q in one space, shaped (n,) or (n, d). They may differ in n.
+    **options
+        The keywords that all estimators share: `k`, `norm`, `accuracy`, `batch_size`, `seed`, `threads` and `device`.
+        `help(hdmi.estimators)` describes them.
+
+    Returns
+    -------
+    float
+        The estimate, in nats.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itk_hdmi as hdmi
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 20_000))
+    >>> round(hdmi.estimators.divergence(x, y + 1), 1)
+    0.5
+    """
     return renyi_divergence(x, y, 1, **options)
 
 
 def symmetric_divergence(x: ArrayLike, y: ArrayLike, **options: Unpack[Options]) -> float:
-    """The mean of D(X ‖ Y) and D(Y ‖ X)."""
+    """Estimate the mean of the divergences D(p ‖ q) and D(q ‖ p).
+
+    Parameters
+    ----------
+    x, y
+        Samples of two densities p and q in one space, shaped (n,) or (n, d). They may differ in n.
+    **options
+        The keywords that all estimators share: `k`, `norm`, `accuracy`, `batch_size`, `seed`, `threads` and `device`.
+        `help(hdmi.estimators)` describes them.
+
+    Returns
+    -------
+    float
+        The estimate, in nats.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itk_hdmi as hdmi
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 20_000))
+    >>> round(hdmi.estimators.symmetric_divergence(x, y + 1), 1)
+    0.5
+    """
     return (divergence(x, y, **options) + divergence(y, x, **options)) / 2
 
 
 def renyi_divergence(x: ArrayLike, y: ArrayLike, alpha: float, **options: Unpack[Options]) -> float:
-    """log ∫ p^α q^(1 - α) / (α - 1), for 0 < α < k + 1."""
+    """Estimate Rényi's divergence, log ∫ p^α q^(1 - α) / (α - 1).
+
+    Parameters
+    ----------
+    x, y
+        Samples of two densities p and q in one space, shaped (n,) or (n, d). They may differ in n.
+    alpha
+        The order α, between 0 and k + 1.
+    **options
+        The keywords that all estimators share: `k`, `norm`, `accuracy`, `batch_size`, `seed`, `threads` and `device`.
+        `help(hdmi.estimators)` describes them.
+
+    Returns
+    -------
+    float
+        The estimate, in nats.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itk_hdmi as hdmi
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 20_000))
+    >>> round(hdmi.estimators.renyi_divergence(x, y + 1, alpha=0.6), 1)
+    0.3
+    """
     settings = Settings(**options)
 
     def estimate(x: Array, y: Array) -> float:
@@ -36,7 +106,31 @@ def renyi_divergence(x: ArrayLike, y: ArrayLike, alpha: float, **options: Unpack
 
 
 def chernoff_divergence(x: ArrayLike, y: ArrayLike, alpha: float, **options: Unpack[Options]) -> float:
-    """(∫ p^α q^(1 - α) - 1) / (α - 1), for 0 < α < k + 1."""
+    """Estimate Chernoff's divergence, (∫ p^α q^(1 - α) - 1) / (α - 1).
+
+    Parameters
+    ----------
+    x, y
+        Samples of two densities p and q in one space, shaped (n,) or (n, d). They may differ in n.
+    alpha
+        The order α, between 0 and k + 1.
+    **options
+        The keywords that all estimators share: `k`, `norm`, `accuracy`, `batch_size`, `seed`, `threads` and `device`.
+        `help(hdmi.estimators)` describes them.
+
+    Returns
+    -------
+    float
+        The estimate.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itk_hdmi as hdmi
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 20_000))
+    >>> round(hdmi.estimators.chernoff_divergence(x, y + 1, alpha=0.6), 1)
+    0.3
+    """
     return -formulas.tsallis_of_renyi(-renyi_divergence(x, y, alpha, **options), alpha)
 
 
@@ -49,7 +143,36 @@ def jensen_difference(
     method: str = "knn",
     **options: Unpack[Options],
 ) -> float:
-    """H(mixture) - weight * H(X) - (1 - weight) * H(Y), in Rényi entropies, with the methods of `renyi_entropy`."""
+    """Estimate the Rényi entropy of a mixture of p and q, less the mean of their own entropies.
+
+    Parameters
+    ----------
+    x, y
+        Samples of two densities p and q in one space, shaped (n,) or (n, d). They may differ in n.
+    alpha
+        The order α, between 0 and k + 1.
+    weight
+        The share of p in the mixture, between 0 and 1.
+    method
+        "knn" takes the distance to the k-th neighbour. "graph" and "mst" take the length of the k-nearest-neighbour
+        graph or of the minimum spanning tree, and need α < 1.
+    **options
+        The keywords that all estimators share: `k`, `norm`, `accuracy`, `batch_size`, `seed`, `threads` and `device`.
+        `help(hdmi.estimators)` describes them.
+
+    Returns
+    -------
+    float
+        The estimate, in nats.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itk_hdmi as hdmi
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 20_000))
+    >>> round(hdmi.estimators.jensen_difference(x, y + 1), 1)
+    0.1
+    """
     require_method(method, options, {"knn": (), "graph": (), "mst": ("k", "device")})
     settings = Settings(**options)
 
@@ -64,7 +187,33 @@ def jensen_difference(
 def geometric_arithmetic_divergence(
     x: ArrayLike, y: ArrayLike, alpha: float = 1, *, weight: float = 0.5, **options: Unpack[Options]
 ) -> float:
-    """Rényi's divergence of the densities' weighted arithmetic mean from their geometric one, for 0 < α < k + 1."""
+    """Estimate Rényi's divergence of the arithmetic mean of p and q from their geometric mean.
+
+    Parameters
+    ----------
+    x, y
+        Samples of two densities p and q in one space, shaped (n,) or (n, d). They may differ in n.
+    alpha
+        The order α, between 0 and k + 1.
+    weight
+        The share of p in the mixture, between 0 and 1.
+    **options
+        The keywords that all estimators share: `k`, `norm`, `accuracy`, `batch_size`, `seed`, `threads` and `device`.
+        `help(hdmi.estimators)` describes them.
+
+    Returns
+    -------
+    float
+        The estimate, in nats.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itk_hdmi as hdmi
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 20_000))
+    >>> round(hdmi.estimators.geometric_arithmetic_divergence(x, y + 1), 1)
+    0.1
+    """
     settings = Settings(**options)
 
     def estimate(x: Array, y: Array) -> float:

@@ -32,7 +32,7 @@ def log_unit_ball(dimension: int, norm: float = 2) -> float:
 
 
 def log_volumes(log_radii: Array, dimension: int, population: Any, norm: float = 2) -> Array:
-    """Of each ball, times the number of points that could have fallen in it."""
+    """The log of each ball's volume times the number of points that could have fallen in it."""
     return dimension * log_radii + (log_unit_ball(dimension, norm) + np.log(population))
 
 
@@ -76,7 +76,7 @@ def graph_information(
 
 
 def tsallis_of_renyi(entropy: float, alpha: float) -> float:
-    """The same integral, in its form without a logarithm."""
+    """Convert Rényi's entropy to Tsallis', which has the same integral without the logarithm."""
     return entropy if alpha == 1 else float(np.expm1((1 - alpha) * entropy) / (1 - alpha))
 
 

@@ -1,5 +1,7 @@
 """Information shared by variables that are observed together: row i of each array is one observation."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from itertools import combinations
 from typing import Unpack
@@ -21,14 +23,65 @@ _DEFAULT_ACCURACY = 0.05  # of a column's spread
 def mutual_information(
     x: ArrayLike, y: ArrayLike, *, method: str = "ksg", bins: int | None = None, **options: Unpack[Options]
 ) -> float:
-    """I(X; Y). `method` is "ksg" or "ksg2" (Kraskov's two), "entropies" (Kybic's), "histogram" or "parzen"."""
+    """Estimate the mutual information I(X; Y).
+
+    Parameters
+    ----------
+    x, y
+        Paired samples, each shaped (n,) or (n, d). Row i of both is one observation.
+    method
+        "ksg" and "ksg2" are the two estimates of Kraskov, Stögbauer and Grassberger. "entropies" is Kybic's sum of
+        three nearest-neighbour entropies. "histogram" and "parzen" are baselines for up to 3 dimensions.
+    bins
+        The number along each axis, for "histogram". The default is the cube root of n.
+    **options
+        The keywords that all estimators share: `k`, `norm`, `accuracy`, `batch_size`, `seed`, `threads` and `device`.
+        `help(hdmi.estimators)` describes them.
+
+    Returns
+    -------
+    float
+        The estimate, in nats.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itk_hdmi as hdmi
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 20_000))
+    >>> round(hdmi.estimators.mutual_information(x, 2 * x + y), 1)
+    0.8
+    """
     return multi_information(x, y, method=method, bins=bins, **options)
 
 
 def multi_information(
     *variables: ArrayLike, method: str = "ksg", bins: int | None = None, **options: Unpack[Options]
 ) -> float:
-    """The sum of the entropies less the joint one, with the methods of `mutual_information`."""
+    """Estimate the sum of the entropies of several variables, less their joint entropy.
+
+    Parameters
+    ----------
+    *variables
+        Two or more arrays, each shaped (n,) or (n, d). Row i of all is one observation.
+    method, bins
+        As in `mutual_information`.
+    **options
+        The keywords that all estimators share: `k`, `norm`, `accuracy`, `batch_size`, `seed`, `threads` and `device`.
+        `help(hdmi.estimators)` describes them.
+
+    Returns
+    -------
+    float
+        The estimate, in nats.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itk_hdmi as hdmi
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 20_000))
+    >>> round(hdmi.estimators.multi_information(x, 2 * x + y), 1)
+    0.8
+    """
     require_method(method, {**options, "bins": bins}, {**_REFUSALS, "ksg2": _REFUSALS["ksg"]})
     terms = {(number,): 1 for number in range(len(variables))} | {tuple(range(len(variables))): -1}
     return _entropy_sum(variables, terms, method, bins, Settings(**options))
@@ -37,14 +90,64 @@ def multi_information(
 def conditional_mutual_information(
     x: ArrayLike, y: ArrayLike, given: ArrayLike, *, method: str = "ksg", **options: Unpack[Options]
 ) -> float:
-    """I(X; Y | Z), with the methods of `mutual_information` except "ksg2"."""
+    """Estimate the mutual information I(X; Y | Z) that is left once Z is known.
+
+    Parameters
+    ----------
+    x, y
+        Paired samples, each shaped (n,) or (n, d). Row i of both is one observation.
+    given
+        The samples of Z that go with them, row by row.
+    method
+        As in `mutual_information`, except "ksg2".
+    **options
+        The keywords that all estimators share: `k`, `norm`, `accuracy`, `batch_size`, `seed`, `threads` and `device`.
+        `help(hdmi.estimators)` describes them.
+
+    Returns
+    -------
+    float
+        The estimate, in nats.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itk_hdmi as hdmi
+    >>> x, y, z = np.random.default_rng(0).normal(size=(3, 20_000))
+    >>> round(hdmi.estimators.conditional_mutual_information(x, x + y, given=y + z / 2), 1)
+    0.9
+    """
     require_method(method, options, _REFUSALS)
     terms = {(0, 2): 1, (1, 2): 1, (2,): -1, (0, 1, 2): -1}
     return _entropy_sum([x, y, given], terms, method, None, Settings(**options))
 
 
 def co_information(*variables: ArrayLike, method: str = "ksg", **options: Unpack[Options]) -> float:
-    """McGill's interaction of all the variables. Positive is synergy, and negative is redundancy."""
+    """Estimate McGill's interaction of several variables. Positive is synergy, and negative is redundancy.
+
+    Parameters
+    ----------
+    *variables
+        From 2 to 10 arrays, each shaped (n,) or (n, d). Row i of all is one observation.
+    method
+        As in `mutual_information`, except "ksg2".
+    **options
+        The keywords that all estimators share: `k`, `norm`, `accuracy`, `batch_size`, `seed`, `threads` and `device`.
+        `help(hdmi.estimators)` describes them.
+
+    Returns
+    -------
+    float
+        The estimate, in nats.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itk_hdmi as hdmi
+    >>> x, y, z = np.random.default_rng(0).normal(size=(3, 20_000))
+    >>> round(hdmi.estimators.co_information(x, y, x + y + z / 2), 1)
+    0.5
+    """
     require_method(method, options, _REFUSALS)
     count = len(variables)
     if count > 10:
@@ -57,30 +160,120 @@ def co_information(*variables: ArrayLike, method: str = "ksg", **options: Unpack
 
 
 def exclusive_information(x: ArrayLike, y: ArrayLike, **options: Unpack[Options]) -> float:
-    """-H(X | Y) - H(Y | X). Like any differential entropy, it depends on the units."""
+    """Estimate -H(X | Y) - H(Y | X). Like any differential entropy, it depends on the units.
+
+    Parameters
+    ----------
+    x, y
+        Paired samples, each shaped (n,) or (n, d). Row i of both is one observation.
+    **options
+        The keywords that all estimators share: `k`, `norm`, `accuracy`, `batch_size`, `seed`, `threads` and `device`.
+        `help(hdmi.estimators)` describes them.
+
+    Returns
+    -------
+    float
+        The estimate, in nats.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itk_hdmi as hdmi
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 20_000))
+    >>> round(hdmi.estimators.exclusive_information(x, y), 1)
+    -2.8
+    """
     marginal = joint_entropy(x, **options) + joint_entropy(y, **options)
     return formulas.exclusive_information(marginal, joint_entropy(x, y, **options))
 
 
 def normalized_mutual_information(*variables: ArrayLike, **options: Unpack[Options]) -> float:
-    """The sum of the entropies over the joint one: from 1 for independent variables to their number for equal ones.
+    """Estimate the sum of the entropies over the joint entropy.
 
-    Entropies are taken at `accuracy`. By default that is 5% of a column's spread, or its own step if that is coarser.
+    The entropies are those of the values rounded to `accuracy`. By default that is 5% of a column's spread, or the
+    column's own step if that is coarser.
+
+    Parameters
+    ----------
+    *variables
+        Two or more arrays, each shaped (n,) or (n, d). Row i of all is one observation.
+    **options
+        The keywords that all estimators share: `k`, `norm`, `accuracy`, `batch_size`, `seed`, `threads` and `device`.
+        `help(hdmi.estimators)` describes them.
+
+    Returns
+    -------
+    float
+        From 1 for independent variables, to their number for equal ones.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itk_hdmi as hdmi
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 20_000))
+    >>> round(hdmi.estimators.normalized_mutual_information(x, y), 1)
+    1.0
     """
     return formulas.normalized_information(*_entropies_at_accuracy(variables, Settings(**options)))
 
 
 def entropy_correlation_coefficient(x: ArrayLike, y: ArrayLike, **options: Unpack[Options]) -> float:
-    """2 I(X; Y) / (H(X) + H(Y)), from 0 to 1, at the accuracy of `normalized_mutual_information`."""
+    """Estimate 2 I(X; Y) / (H(X) + H(Y)), with the entropies of `normalized_mutual_information`.
+
+    Parameters
+    ----------
+    x, y
+        Paired samples, each shaped (n,) or (n, d). Row i of both is one observation.
+    **options
+        The keywords that all estimators share: `k`, `norm`, `accuracy`, `batch_size`, `seed`, `threads` and `device`.
+        `help(hdmi.estimators)` describes them.
+
+    Returns
+    -------
+    float
+        From 0 for independent variables, to 1 for equal ones.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itk_hdmi as hdmi
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 20_000))
+    >>> round(hdmi.estimators.entropy_correlation_coefficient(x, 2 * x + y), 1)
+    0.2
+    """
     return formulas.correlation_coefficient(*_entropies_at_accuracy([x, y], Settings(**options)))
 
 
 def renyi_information(
     *variables: ArrayLike, alpha: float, method: str = "calibrated", **options: Unpack[Options]
 ) -> float:
-    """Rényi's divergence of the joint density from the product of the marginal ones, for two or more variables.
+    """Estimate Rényi's divergence of the joint density from the product of the marginal ones.
 
-    `method` is "calibrated" (0 < α < k + 1) or "graph" (0 < α < 1): Staring's score, which has an offset in log n.
+    Parameters
+    ----------
+    *variables
+        Two or more arrays, each shaped (n,) or (n, d). Row i of all is one observation.
+    alpha
+        The order α, between 0 and k + 1.
+    method
+        "calibrated" estimates that divergence. "graph" is the score of Staring et al., which has an offset in log n,
+        and needs α < 1.
+    **options
+        The keywords that all estimators share: `k`, `norm`, `accuracy`, `batch_size`, `seed`, `threads` and `device`.
+        `help(hdmi.estimators)` describes them.
+
+    Returns
+    -------
+    float
+        The estimate, in nats.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itk_hdmi as hdmi
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 20_000))
+    >>> round(hdmi.estimators.renyi_information(x, x + y, alpha=0.9), 1)
+    0.3
     """
     require_method(method, options, {"calibrated": (), "graph": ()})
     if method == "graph":
@@ -99,7 +292,31 @@ def renyi_information(
 
 
 def alpha_information(*variables: ArrayLike, alpha: float, **options: Unpack[Options]) -> float:
-    """I_α: Chernoff's divergence of the joint density from the product of the marginal ones, for 0 < α < k + 1."""
+    """Estimate Chernoff's divergence of the joint density from the product of the marginal ones.
+
+    Parameters
+    ----------
+    *variables
+        Two or more arrays, each shaped (n,) or (n, d). Row i of all is one observation.
+    alpha
+        The order α, between 0 and k + 1.
+    **options
+        The keywords that all estimators share: `k`, `norm`, `accuracy`, `batch_size`, `seed`, `threads` and `device`.
+        `help(hdmi.estimators)` describes them.
+
+    Returns
+    -------
+    float
+        The estimate.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itk_hdmi as hdmi
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 20_000))
+    >>> round(hdmi.estimators.alpha_information(x, x + y, alpha=0.9), 1)
+    0.3
+    """
     return -formulas.tsallis_of_renyi(-renyi_information(*variables, alpha=alpha, **options), alpha)
 
 

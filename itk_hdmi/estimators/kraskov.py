@@ -16,7 +16,7 @@ Terms = Mapping[tuple[int, ...], int]
 
 
 def first_method(variables: Sequence[Array], terms: Terms, settings: Settings) -> float:
-    """For sums in which every variable's coefficients cancel, and with them the ball's size."""
+    """Estimate a sum of entropies in which each variable's coefficients add up to 0, so the ball's size cancels."""
     joint = np.hstack(variables)
     radii = all_nearest(joint, settings.k, norm=np.inf, device=settings.device).distances[:, -1]
     total = 0.0

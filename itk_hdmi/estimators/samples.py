@@ -1,5 +1,7 @@
 """From users' arrays to samples that a neighbour search can be trusted with: no ties, no units, no dead columns."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 import numpy as np
@@ -70,7 +72,7 @@ def quantization_steps(samples: Array) -> Array:
 
 
 def _gaps(values: Array) -> tuple[Array, NDArray[np.bool_]]:
-    """Between sorted values, and which of them are more than rounding."""
+    """The gaps between sorted values, and which of them are larger than rounding errors."""
     gaps = np.diff(values)
     return gaps, gaps > _ROUNDING * np.spacing(np.abs(values[1:]))
 
@@ -90,9 +92,25 @@ def spreads(samples: Array) -> Array:
 
 
 def rank_transform(x: ArrayLike) -> NDArray[np.float64]:
-    """Each column replaced by the normal quantiles of its ranks. Equal values stay equal.
+    """Replace each column by the normal quantiles of its ranks.
 
-    Mutual information is unchanged by this, and is estimated better from it if the data are skewed or heavy-tailed.
+    That changes no mutual information, which is then estimated better if the data are skewed or heavy-tailed.
+
+    Parameters
+    ----------
+    x
+        Samples, shaped (n,) or (n, d).
+
+    Returns
+    -------
+    numpy.ndarray
+        In the same shape. Equal values stay equal.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> hdmi.estimators.rank_transform([1, 10, 1000]).round(2)
+    array([-0.97,  0.  ,  0.97])
     """
     samples = as_samples(x).copy()
     for column in samples.T:

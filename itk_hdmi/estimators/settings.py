@@ -18,7 +18,7 @@ from .samples import dithered, quantization_steps, spreads, without_gulfs
 
 
 class Options(TypedDict, total=False):
-    """See `Settings`."""
+    """The keywords of `Settings`, as a type."""
 
     k: int
     norm: float
@@ -31,18 +31,15 @@ class Options(TypedDict, total=False):
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """The package's docstring describes each."""
+
     k: int = 4
-    """The rank of the neighbour."""
     norm: float = 2
-    """2 or `numpy.inf`."""
     accuracy: float | None = None
-    """Kybic's ε, in the data's units (KLD). Without it, ties are dithered and each column is scaled."""
     batch_size: int | None = None
-    """Average over random groups of about this many samples (KLBD)."""
     seed: int = 0
     threads: int | None = None
     device: str = "cpu"
-    """Or "cuda", which needs PyTorch."""
 
     def __post_init__(self) -> None:
         require_count("k", self.k)

@@ -15,7 +15,20 @@ from .patches import survey
 
 @dataclass(frozen=True)
 class Gradient(Feature):
-    """Central differences, `spacing` voxels to either side. `Intensity() + Gradient()` is the usual pairing."""
+    """The gradient of each channel, by central differences. It is usually joined with `Intensity`.
+
+    Parameters
+    ----------
+    spacing
+        How far to either side the values are read, in voxels.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> features = hdmi.features.Intensity() + hdmi.features.Gradient()
+    >>> hdmi.register("fixed.mha", "third.mha", features=features).reliable
+    True
+    """
 
     spacing: float = 1.0
 
@@ -41,7 +54,22 @@ class _AtScales(Feature):
 
 @dataclass(frozen=True)
 class GaussianDerivatives(_AtScales):
-    """The blurred image and its derivatives up to `order`, 1 or 2, at each Gaussian width in `scales` (voxels)."""
+    """The blurred image and its derivatives, at several scales.
+
+    Parameters
+    ----------
+    scales
+        The widths of the Gaussians, in voxels of the pyramid's level.
+    order
+        That of the highest derivatives, 1 or 2.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> features = hdmi.features.GaussianDerivatives(order=1)
+    >>> hdmi.register("fixed.mha", "third.mha", features=features).reliable
+    True
+    """
 
     order: int = 2
 
@@ -64,9 +92,22 @@ class GaussianDerivatives(_AtScales):
 
 @dataclass(frozen=True)
 class LocalInvariants(_AtScales):
-    """Staring's features: the pixel, and at each scale L, gᵀg, gᵀHg, gᵀHHg, tr H, tr HH and tr HHH. That makes 15.
+    """The features of Staring et al., which do not change when the image turns.
 
-    L is the blurred image, g its gradient and H its Hessian. Each goes through asinh, which tames their heavy tails.
+    They are the pixel, and at each scale L, gᵀg, gᵀHg, gᵀHHg, tr H, tr HH and tr HHH. L is the blurred image, g its
+    gradient and H its Hessian. Each goes through asinh, which tames its heavy tails.
+
+    Parameters
+    ----------
+    scales
+        The widths of the Gaussians, in voxels of the pyramid's level.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> features = hdmi.features.LocalInvariants(scales=[1])
+    >>> hdmi.register("fixed.mha", "third.mha", features=features).reliable
+    True
     """
 
     def stencils(self, view: View) -> list[Stencil]:

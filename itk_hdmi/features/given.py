@@ -1,5 +1,7 @@
 """A user's own feature images."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -13,9 +15,22 @@ from .patches import Intensity
 
 @dataclass(frozen=True, eq=False)
 class FeatureImages(Feature):
-    """One image of any channels for each side, on any grid of its space. `read_as` is the feature taken of them.
+    """Images of your own, such as a network's features or labels, which are compared in place of the two images.
 
-    A bare array is taken to be on the grid of the image that it describes.
+    Parameters
+    ----------
+    fixed, moving
+        One image of any channels for each side, on any grid of its space. A bare array is taken to be on the grid of
+        the image that it describes.
+    read_as
+        The feature that is taken of them.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> features = hdmi.features.FeatureImages("fixed_labels.mha", "moving_labels.mha")
+    >>> hdmi.register("fixed.mha", "moving.mha", features=features).reliable
+    True
     """
 
     fixed: ImageSource = field(repr=False)

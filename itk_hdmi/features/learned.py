@@ -26,7 +26,7 @@ class _Projection(Feature):
         require_positive("spacing", self.spacing)
 
     @abstractmethod
-    def basis(self, patches: Array, variances: Array, components: Array) -> Array:
+    def _basis(self, patches: Array, variances: Array, components: Array) -> Array:
         """(entry, value), from centred patches and their principal components, the largest first."""
 
     def stencils(self, view: View) -> list[Stencil]:
@@ -39,23 +39,57 @@ class _Projection(Feature):
         patches -= patches.mean(axis=0)
         variances, components = np.linalg.eigh(patches.T @ patches / len(patches))
         real = variances > 1e-9 * variances[-1]
-        basis = self.basis(patches, variances[real][::-1], components.T[real][::-1])
+        basis = self._basis(patches, variances[real][::-1], components.T[real][::-1])
         return [Stencil(view.raster, offsets, Encoding(matrix=basis / spread(patches @ basis.T)))]
 
 
 @dataclass(frozen=True)
 class PrincipalComponents(_Projection):
-    """The first `count` principal components of patches, with 2 * radius + 1 points an axis, `spacing` voxels apart."""
+    """The principal components of patches, learned from each image. They keep the vector short.
 
-    def basis(self, patches: Array, variances: Array, components: Array) -> Array:
-        return (components / variances[:, None] ** 0.25)[: self.count]  # half whitened, or the mean would be all
+    Parameters
+    ----------
+    count
+        How many components to keep.
+    radius
+        A patch has 2 * radius + 1 points along each axis.
+    spacing
+        The distance between those points, in voxels of the pyramid's level.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> features = hdmi.features.PrincipalComponents(count=6)
+    >>> hdmi.register("fixed.mha", "third.mha", features=features).reliable
+    True
+    """
+
+    def _basis(self, patches: Array, variances: Array, components: Array) -> Array:
+        return (components / variances[:, None] ** 0.25)[: self.count]  # half whitened, or the first dominates
 
 
 @dataclass(frozen=True)
 class IndependentComponents(_Projection):
-    """The `count` least Gaussian of the independent components (FastICA) of twice as many principal ones."""
+    """The independent components of patches, learned from each image by FastICA.
 
-    def basis(self, patches: Array, variances: Array, components: Array) -> Array:
+    Parameters
+    ----------
+    count
+        How many to keep. They are the least Gaussian ones among twice as many principal components.
+    radius
+        A patch has 2 * radius + 1 points along each axis.
+    spacing
+        The distance between those points, in voxels of the pyramid's level.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> features = hdmi.features.IndependentComponents(count=6)
+    >>> hdmi.register("fixed.mha", "third.mha", features=features).reliable
+    True
+    """
+
+    def _basis(self, patches: Array, variances: Array, components: Array) -> Array:
         whitening = (components / np.sqrt(variances)[:, None])[: 2 * self.count]
         white, unmixing = patches @ whitening.T, np.eye(len(whitening))
         for _ in range(60):

@@ -1,5 +1,7 @@
 """Kybic's two features: the channels of a pixel (CoMI) and its neighbourhood (NbMI)."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,7 +18,15 @@ CONTRAST_FLOOR = 0.5  # of the image's typical contrast; fainter patches, which 
 
 @dataclass(frozen=True)
 class Intensity(Feature):
-    """All channels of the pixel."""
+    """All channels of one pixel. Their mutual information is Kybic's colour mutual information (CoMI).
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> features = hdmi.features.Intensity()
+    >>> hdmi.register("fixed.mha", "third.mha", features=features).reliable
+    True
+    """
 
     def stencils(self, view: View) -> list[Stencil]:
         return [Stencil(view.raster, view.lattice([0]))]
@@ -24,10 +34,24 @@ class Intensity(Feature):
 
 @dataclass(frozen=True)
 class Neighborhood(Feature):
-    """All channels at 2 * radius + 1 points along each axis, `spacing` voxels apart.
+    """All channels of a patch. Their mutual information is Kybic's neighbourhood mutual information (NbMI).
 
-    `normalize` is "none", "mean" (each patch less its mean) or "contrast" (also divided by its own contrast, which
-    cancels shading).
+    Parameters
+    ----------
+    radius
+        A patch has 2 * radius + 1 points along each axis.
+    spacing
+        The distance between those points, in voxels of the pyramid's level.
+    normalize
+        "none" keeps the values. "mean" subtracts each patch's mean. "contrast" also divides it by its own contrast,
+        which cancels shading.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> features = hdmi.features.Neighborhood(normalize="mean")
+    >>> hdmi.register("fixed.mha", "third.mha", features=features).reliable
+    True
     """
 
     radius: int = 1

@@ -42,7 +42,10 @@ class FeatureReader:
     def read(
         self, points: Points, transform: Transform | None, complete: NDArray[np.bool_], with_slopes: bool = False
     ) -> Reading:
-        """Around each point, through the transform. Clears `complete` where a stencil leaves the image or its mask."""
+        """Read the features around each point, through the transform.
+
+        `complete` is cleared for the points whose stencil leaves the image or its mask.
+        """
         vectors, ways_back = empty((len(points), padded(self.width)), np.float32), []
         linearized: tuple[Points, NDArray[np.float64]] | None = None
         if transform is None:

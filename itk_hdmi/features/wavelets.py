@@ -13,7 +13,22 @@ from .filter_banks import filter_bank
 
 @dataclass(frozen=True)
 class Haar(Feature):
-    """The details of the central block of 2, 4, ... 2^levels points a side, and the mean of the largest."""
+    """The Haar wavelet coefficients of blocks around the point, and the mean of the largest block.
+
+    Parameters
+    ----------
+    levels
+        The blocks have 2, 4, and so on up to 2 ** levels points a side.
+    spacing
+        The distance between those points, in voxels of the pyramid's level.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> features = hdmi.features.Haar(levels=1)
+    >>> hdmi.register("fixed.mha", "third.mha", features=features).reliable
+    True
+    """
 
     levels: int = 2
     spacing: float = 1.5

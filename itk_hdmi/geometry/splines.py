@@ -60,12 +60,12 @@ class Spline(Transform):
         return self._mesh().survey((1, *grid.shape)[-3:], grid.index_to_physical).reshape(grid.shape)
 
     def sampled_on(self, grid: Grid) -> "Field":
-        """Beyond this one's domain, the displacement is taken to go on."""
+        """Tabulate the displacement on a grid. Beyond the spline's own domain, it is extended from the edge."""
         mesh = self._mesh(np.inf)
         return Field(grid.tabulate(lambda points: mesh.map(points, False)[0] - points, float, grid.dimension), grid)
 
     def inverse(self) -> "Field":
-        """On a grid that covers where this one's domain goes. Beyond that, the displacement is taken to go on."""
+        """The inverse, on a grid that covers where this spline's domain is taken. Beyond that it is extended."""
         grid, margin = self.grid, (self.order - 1) / 2
         in_cells = np.einsum("ij,...j", grid.physical_to_index[:-1, :-1], self.coefficients)
         reach = np.array([np.abs(in_cells[..., axis]).max() for axis in range(grid.dimension)])
@@ -113,7 +113,7 @@ class Field(Spline):
 
 @dataclass(frozen=True, eq=False)
 class Inverse(Field):
-    """Of a field. It converts to its table, but maps points more exactly, by Newton's method from there."""
+    """The inverse of a field. It maps points by Newton's method, starting from a table, and converts to that table."""
 
     of: Spline = field(kw_only=True)
 

@@ -52,7 +52,10 @@ def _similarity(turn: NDArray[np.float64], scale: float) -> sitk.Transform:
 
 
 def versor_of(turn: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Parameters leave out its last entry, and take that for positive. ITK's `SetMatrix` does not see to it."""
+    """The versor of a rotation, with its last entry positive.
+
+    ITK's parameters leave that entry out and assume that it is positive, but its `SetMatrix` does not ensure that.
+    """
     from scipy.spatial.transform import Rotation
 
     return Rotation.from_matrix(turn).as_quat(canonical=True)
@@ -68,7 +71,7 @@ def composite(transforms: list[sitk.Transform]) -> sitk.Transform:
 
 
 def parts_of(transform: sitk.Transform) -> list[sitk.Transform]:
-    """Those of a composite, of which the last acts first. Any other transform is its own only part."""
+    """The transforms in a composite, of which the last acts first. Any other transform is its own only part."""
     transform = transform.Downcast()
     if not isinstance(transform, sitk.CompositeTransform):
         return [transform]
@@ -92,6 +95,6 @@ def write_transform(transform: sitk.Transform, path: Path) -> None:
 
 
 def _parameters(transform: sitk.Transform) -> str | tuple[float, ...]:
-    """A field's are hashed, since millions of Python's floats would fill the memory."""
+    """The parameters, for a comparison. A field's are hashed, since millions of Python floats would fill the memory."""
     is_field = isinstance(transform, sitk.DisplacementFieldTransform)
     return sitk.Hash(transform.GetDisplacementField()) if is_field else transform.GetParameters()

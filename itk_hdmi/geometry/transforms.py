@@ -1,5 +1,7 @@
 """Transforms: each maps points, and passes forces on the mapped points back to its parameters."""
 
+from __future__ import annotations
+
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -24,16 +26,33 @@ _REACH = 1024.0  # far enough that a large offset does not cost the linear part 
 
 
 class Forces(NamedTuple):
-    """The gradient of a value with respect to where a transform takes some points."""
+    """The gradient of a value with respect to where a transform takes some points. `Transform.gradient` gets it.
+
+    Parameters
+    ----------
+    points
+        An array (n, dimension) of points, before the transform.
+    vectors
+        For each, the gradient with respect to its place after the transform.
+    moments
+        Only for a transform that `is_smooth`: the gradient with respect to its Jacobian at each point.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itk_hdmi as hdmi
+    >>> forces = hdmi.Forces(points=np.zeros((2, 3)), vectors=np.ones((2, 3)))
+    >>> forces.vectors.sum(axis=0)  # the gradient for a translation
+    array([2., 2., 2.])
+    """
 
     points: Points
     vectors: Points
     moments: NDArray[np.float64] | None = None
-    """Only for a transform that `is_smooth`: the gradient with respect to its Jacobians at the points."""
 
 
 def joined(parts: Sequence[Forces], runs: int) -> Forces:
-    """As one. Each part comes in so many equal runs, and so does the whole."""
+    """Join several `Forces` into one. Each is made of so many equal runs, and the runs of one number stay together."""
 
     def join(arrays: list[NDArray[np.float64]]) -> NDArray[np.float64]:
         return np.hstack([own.reshape(runs, -1) for own in arrays]).reshape(-1, *arrays[0].shape[1:])
@@ -46,69 +65,204 @@ def joined(parts: Sequence[Forces], runs: int) -> Forces:
 
 
 class Transform(ABC):
-    """A map of physical points, at one setting of its parameters."""
+    """A map of physical points, at one setting of its parameters.
+
+    A result's `transform` is one. To make your own for `Criterion`, write `map`, `jacobians` and `gradient` in a
+    subclass.
+
+    Examples
+    --------
+    >>> import SimpleITK as sitk
+    >>> import itk_hdmi as hdmi
+    >>> transform = hdmi.load(sitk.TranslationTransform(2, [3, 4])).transform
+    >>> transform.then(transform).map([[0, 0]])
+    array([[6., 8.]])
+    """
 
     @abstractmethod
-    def map(self, points: Points) -> Points: ...
+    def map(self, points: Points) -> Points:
+        """Map points.
+
+        Parameters
+        ----------
+        points
+            An array (n, dimension).
+
+        Returns
+        -------
+        numpy.ndarray
+            Where they go, in the same shape.
+        """
 
     @abstractmethod
     def jacobians(self, points: Points) -> NDArray[np.float64]:
-        """(n, mapped axis, axis) derivatives in space."""
+        """Differentiate the map in space.
+
+        Parameters
+        ----------
+        points
+            An array (n, dimension).
+
+        Returns
+        -------
+        numpy.ndarray
+            Shaped (n, mapped axis, axis).
+        """
 
     @abstractmethod
     def gradient(self, forces: Forces) -> NDArray[np.float64]:
-        """Of `sum(forces.vectors * map(forces.points))`, with respect to the parameters, in ITK's order."""
+        """Gather forces at points into a gradient for the parameters.
+
+        Parameters
+        ----------
+        forces
+            The gradient of some value with respect to where each point is taken.
+
+        Returns
+        -------
+        numpy.ndarray
+            The gradient of `sum(forces.vectors * map(forces.points))`, with the parameters in ITK's order.
+        """
 
     @property
     def dimension(self) -> int:
+        """2 or 3."""
         raise InputError(f"A {type(self).__name__} does not say whether it is 2D or 3D. Give it a `dimension`.")
 
     @property
     def is_smooth(self) -> bool:
-        """Whether its value and Jacobian at a stencil's centre can stand for it over the whole stencil."""
+        """Whether it is so nearly linear across a patch that its value and Jacobian at the centre will do."""
         return False
 
     def linearized(self, points: Points) -> tuple[Points, NDArray[np.float64]]:
-        """The mapped points and the Jacobians. There may be fewer of those, each for an equal run of points."""
+        """Map points, and differentiate the map there.
+
+        Parameters
+        ----------
+        points
+            An array (n, dimension).
+
+        Returns
+        -------
+        tuple
+            The mapped points and the Jacobians. There may be fewer Jacobians, each for an equal run of points.
+        """
         return self.map(points), np.ascontiguousarray(self.jacobians(points), float)
 
     def determinants(self, points: Points) -> NDArray[np.float64]:
-        """Of the Jacobians."""
+        """Give the local change of volume at some points.
+
+        Parameters
+        ----------
+        points
+            An array (n, dimension).
+
+        Returns
+        -------
+        numpy.ndarray
+            The determinant of the Jacobian at each.
+        """
         rows = np.moveaxis(self.jacobians(points), 1, 0)
         if len(rows) == 2:
             return rows[0, :, 0] * rows[1, :, 1] - rows[0, :, 1] * rows[1, :, 0]
         return np.einsum("ni,ni->n", rows[0], np.cross(rows[1], rows[2]))
 
     def determinants_on(self, grid: Grid) -> NDArray[np.float32]:
-        """At each pixel of a grid."""
+        """Give the local change of volume at each pixel of a grid.
+
+        Parameters
+        ----------
+        grid
+            Such as an image's `grid`.
+
+        Returns
+        -------
+        numpy.ndarray
+            Shaped like the grid's pixels.
+        """
         return grid.tabulate(self.determinants, np.float32)[..., 0]
 
     def displacements_on(self, grid: Grid) -> NDArray[np.float64]:
-        """(..., component), at each pixel of a grid."""
+        """Give the displacement of each pixel of a grid.
+
+        Parameters
+        ----------
+        grid
+            Such as an image's `grid`.
+
+        Returns
+        -------
+        numpy.ndarray
+            Shaped like the grid's pixels, with a last axis for the components.
+        """
         return grid.tabulate(lambda points: self.map(points) - points, float, grid.dimension)
 
     def pull_back(self, points: Points, forces: Forces) -> Forces:
-        """Forces on where it takes `points`, as forces on those points."""
+        """Apply the chain rule, so that a transform which comes before this one gets its forces.
+
+        Parameters
+        ----------
+        points
+            An array (n, dimension).
+        forces
+            On the places to which it takes `points`.
+
+        Returns
+        -------
+        Forces
+            On `points` themselves.
+        """
         return forces._replace(vectors=np.einsum("nij,ni->nj", self.jacobians(points), forces.vectors, order="C"))
 
-    def then(self, *following: "Transform") -> "Transform":
-        """This transform, and after it the others. The parameters remain this one's."""
+    def then(self, *following: Transform) -> Transform:
+        """Chain it with others.
+
+        Parameters
+        ----------
+        *following
+            The transforms that act after this one, in their order.
+
+        Returns
+        -------
+        Transform
+            Its parameters are still this one's.
+        """
         return Chain([self, *following]) if following else self
 
-    def inverse(self) -> "Transform":
+    def inverse(self) -> Transform:
+        """Invert it.
+
+        Returns
+        -------
+        Transform
+            A deformation's inverse is numerical.
+        """
         raise InputError(f"A {type(self).__name__} has no inverse. Pass a matrix, a B-spline or a displacement field.")
 
     def to_sitk(self) -> sitk.Transform:
+        """Convert to SimpleITK.
+
+        Returns
+        -------
+        SimpleITK.Transform
+            Of the simplest class that holds it.
+        """
         raise InputError(f"SimpleITK has no {type(self).__name__}. Pass a matrix, a B-spline or a displacement field.")
 
     def save(self, path: str | os.PathLike) -> None:
-        """In the one of ITK's formats that the suffix names."""
+        """Write it in one of ITK's formats.
+
+        Parameters
+        ----------
+        path
+            Its suffix chooses the format. A dense field needs .h5.
+        """
         write_transform(self.to_sitk(), Path(path))
 
 
 @dataclass(frozen=True, eq=False)
 class Affine(Transform):
-    """A homogeneous matrix, or a stack of them among which any points are dealt in equal runs."""
+    """A homogeneous matrix, or a stack of them. A stack splits any points into equal runs, one for each matrix."""
 
     matrix: Matrix
     derivatives: Callable[[], NDArray[np.float64]] | None = None
@@ -117,7 +271,7 @@ class Affine(Transform):
     """The SimpleITK transform that it stands for, which has a kind and a centre besides."""
 
     @classmethod
-    def of_kind(cls, matrix: Matrix, center: NDArray[np.float64], kind: str) -> "Affine":
+    def of_kind(cls, matrix: Matrix, center: NDArray[np.float64], kind: str) -> Affine:
         """One that converts to a transform of this kind about this centre, or to the simplest wider one."""
         return cls(matrix, original=sitk_of_matrix(matrix, center, kind))
 
@@ -158,7 +312,7 @@ class Affine(Transform):
         moments = None if forces.moments is None else self.carry(forces.moments, True)
         return Forces(forces.points, self.carry(forces.vectors, True), moments)
 
-    def inverse(self) -> "Affine":
+    def inverse(self) -> Affine:
         if abs(np.linalg.det(self.matrix)) < 1e-12:
             raise InputError("The transform flattens space, so it has no inverse.")
         matrix = np.linalg.inv(self.matrix).astype(float)
@@ -235,7 +389,7 @@ class Chain(Transform):
         parts = [self.stages[position].gradient(self.forces_on(position, forces)) for position in self.active]
         return np.concatenate([np.empty(0), *parts])
 
-    def inverse(self) -> "Chain":
+    def inverse(self) -> Chain:
         return Chain([stage.inverse() for stage in reversed(self.stages)])
 
     def to_sitk(self) -> sitk.Transform:
@@ -249,7 +403,7 @@ class Chain(Transform):
 
 
 def as_rows(points: ArrayLike, dimension: int) -> Points:
-    """In the form that the kernels take. They check no bounds."""
+    """Check points, and make them the contiguous rows that the kernels need, since those check no bounds."""
     rows = np.ascontiguousarray(points, float)
     if rows.shape[1:] != (dimension,):
         raise InputError(f"Points must have shape (n, {dimension}), one a row, not {rows.shape}.")
@@ -257,7 +411,7 @@ def as_rows(points: ArrayLike, dimension: int) -> Points:
 
 
 def flattened(transform: Transform) -> Transform:
-    """A chain of nothing but matrices as one, and any other transform as it is."""
+    """Multiply a chain of matrices into one. Any other transform is returned as it is."""
     stages = [flattened(stage) for stage in transform.stages] if isinstance(transform, Chain) else []
     matrices = [stage.matrix for stage in stages if isinstance(stage, Affine)]
     return Affine(reduce(np.matmul, matrices[::-1])) if stages and len(matrices) == len(stages) else transform

@@ -64,7 +64,7 @@ def from_itk(transform: Any) -> Transform:
 
 
 def adjustable_copy(transform: Any) -> Any | None:
-    """One whose parameters can be changed without changing the original's. None unless it is matrices or B-splines."""
+    """A copy whose parameters can change without changing the original's. It is None but for matrices and B-splines."""
     if transform.GetNameOfClass() != "CompositeTransform":
         is_other = isinstance(from_itk(transform), ForeignTransform | Field)  # ITK crashes on cloning some of those
         return None if is_other else transform.Clone()
@@ -102,7 +102,7 @@ class ForeignTransform(Transform):
         return np.reshape([[point.GetElement(axis) for axis in axes] for point in mapped], points.shape)
 
     def jacobians(self, points: Points) -> NDArray[np.float64]:
-        """By differences, since most such transforms do not give theirs."""
+        """Worked out by differences, since most such transforms do not give their own."""
         step = 1e-6 * (1 + np.abs(points).max(initial=0))
         changes = [self.map(points + nudge) - self.map(points - nudge) for nudge in step * np.eye(points.shape[1])]
         return np.stack(changes, axis=-1) / (2 * step)

@@ -33,12 +33,12 @@ def normalized(image: Image, mask: NDArray[np.bool_] | None = None) -> Image:
 
 
 def carried(image: Image, grid: Grid, transform: Transform) -> Image:
-    """On a grid, with NaN wherever it has nothing to show."""
+    """Resample an image onto a grid, with NaN wherever it has nothing to show."""
     return resample(image, grid, for_resampling(transform, grid), "linear", np.nan)
 
 
 def mean_of(images: Iterable[Image]) -> Image:
-    """Of images on one grid, which may be made one by one. It is NaN where none has a value."""
+    """The mean of images on one grid, which may be made one by one. It is NaN where none has a value."""
     sums, counts = np.float64(0), np.int32(0)
     for image in images:
         sums, counts = sums + np.nan_to_num(image.pixels), counts + np.isfinite(image.pixels)

@@ -44,7 +44,7 @@ def inside_of_frame(image: Image, may_be_blurred: bool = False) -> Mask | None:
 
 
 def _without_padding(pixels: NDArray) -> tuple[slice, ...]:
-    """The box that is left without the layers of one value, on each side where they end against a cut."""
+    """The box that is left when padding is cut off. That is any layers of one value which end at a straight cut."""
     dimension = pixels.ndim - 1
     layers = [[_constant_layers(np.moveaxis(pixels, axis, 0)[::way]) for way in (1, -1)] for axis in range(dimension)]
     content = tuple(slice(first, size - last) for (first, last), size in zip(layers, pixels.shape, strict=False))
@@ -72,7 +72,7 @@ def _is_plain(pixels: NDArray) -> bool:
 
 
 def _window(pixels: NDArray, spacing: NDArray[np.float64], may_be_soft: bool) -> Mask | None:
-    """What lies within a straight or round edge, outside which the image is flat."""
+    """The part inside a straight or round edge, outside which the image is flat."""
     survey, steps = _thinned(pixels)
     dimension = len(steps)
     at_corners = np.ix_(*[[0, -1]] * dimension)
@@ -108,7 +108,7 @@ def _window(pixels: NDArray, spacing: NDArray[np.float64], may_be_soft: bool) ->
 
 
 def _width_of_edge(depths: NDArray[np.int16], distances: NDArray[np.float64], flat: float) -> int | None:
-    """The depth at which a soft edge has risen to the content. None if that is no step, as in a sky that fades."""
+    """How many pixels a soft edge takes to rise to the content. It is None for a slow fade, such as a sky's."""
     is_near = (depths >= 0) & (depths <= presets.WIDEST_FRAME_EDGE)
     heights = np.bincount(depths[is_near], distances[is_near]) / np.bincount(depths[is_near]).clip(1)
     (level,) = np.nonzero((heights[1:] < presets.STILL_RISING * heights[:-1]) & (heights[:-1] > 2 * flat))

@@ -1,5 +1,7 @@
 """An image as the user gave it: every channel, in its own pixel type."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -12,21 +14,39 @@ from ..grid import Grid
 from .with_nibabel import nifti_image, unpack
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Image:
-    """Pixels on a grid. Build one with `from_array` to state an array's spacing and channel axis."""
+    """Pixels with their place in physical space. `read_image` and `Image.from_array` make one.
+
+    Attributes
+    ----------
+    pixels
+        An array (y, x, channel) or (z, y, x, channel).
+    grid
+        Where the pixels lie. It has a `size`, `spacing` and `origin` in the order (x, y, z), and a `direction` matrix.
+    kind
+        What the image was given as, and so what results are given back as.
+    has_alpha
+        Whether the last channel is opacity, in which 0 marks a missing pixel.
+    channel_axis
+        Where the array that it was made from has its channels.
+    is_picture
+        Whether it was read from a format such as PNG, which need not state any geometry.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itk_hdmi as hdmi
+    >>> hdmi.Image.from_array(np.zeros((480, 640, 3)), channel_axis=-1, spacing=0.5)
+    <Image: 640 x 480 pixels, spacing 0.5 x 0.5, 3 channels of float64>
+    """
 
     pixels: NDArray
-    """(y, x, channel) or (z, y, x, channel)."""
     grid: Grid
     kind: Literal["sitk", "itk", "nibabel", "array"] = "sitk"
-    """What it was given as, and so what results are given back as."""
     has_alpha: bool = False
-    """Whether the last channel is opacity, in which 0 marks a missing pixel."""
     channel_axis: int | None = None
-    """Where the user's array has its channels."""
     is_picture: bool = False
-    """Whether it was read from a format such as PNG, which need not state any geometry."""
 
     def __post_init__(self) -> None:
         if self.grid.dimension not in (2, 3):
@@ -45,6 +65,13 @@ class Image:
         ):
             raise InputError("The image's geometry is degenerate. Give it positive spacings and independent axes.")
 
+    def __repr__(self) -> str:
+        size, spacing = (
+            " x ".join(f"{value:.7g}" for value in own.round(4)) for own in (self.grid.size, self.grid.spacing)
+        )
+        channels = f"{self.channels} channel{'s' * (self.channels > 1)}"
+        return f"<Image: {size} pixels, spacing {spacing}, {channels} of {self.pixels.dtype}>"
+
     @classmethod
     def from_array(
         cls,
@@ -54,10 +81,24 @@ class Image:
         spacing: ArrayLike = 1.0,
         origin: ArrayLike = 0.0,
         direction: ArrayLike | None = None,
-    ) -> "Image":
-        """An array indexed (y, x) or (z, y, x), plus channels at `channel_axis` if that is not None.
+    ) -> Image:
+        """Make an image of an array, and state its channels and its geometry.
 
-        `spacing`, `origin` and `direction` are in ITK's order (x, y, z), the reverse of the array's.
+        Parameters
+        ----------
+        array
+            Indexed (y, x) or (z, y, x), plus any axis of channels.
+        channel_axis
+            The axis of the channels, or None if there is none.
+        spacing, origin
+            One number, or one for each axis in ITK's order (x, y, z), which is the reverse of the array's.
+        direction
+            A matrix whose columns are the physical directions of the axes. The default is the identity.
+
+        Returns
+        -------
+        Image
+            Results for it come back as arrays.
         """
         pixels = np.asarray(array)
         try:
@@ -68,13 +109,36 @@ class Image:
         return cls(pixels, grid, "array", channel_axis=channel_axis)
 
     @classmethod
-    def from_sitk(cls, image: sitk.Image) -> "Image":
+    def from_sitk(cls, image: sitk.Image) -> Image:
+        """Convert from SimpleITK.
+
+        Parameters
+        ----------
+        image
+            A 2D or 3D image, of scalars or vectors.
+
+        Returns
+        -------
+        Image
+            Results for it come back as SimpleITK's images.
+        """
         grid = Grid.of(image)
         return cls(sitk.GetArrayFromImage(image).reshape(*grid.shape, -1), grid)
 
     @classmethod
-    def from_itk(cls, image: Any) -> "Image":
-        """A view of an ITK image's buffer."""
+    def from_itk(cls, image: Any) -> Image:
+        """Convert from ITK, without copying the pixels.
+
+        Parameters
+        ----------
+        image
+            A 2D or 3D image, of scalars or vectors.
+
+        Returns
+        -------
+        Image
+            Results for it come back as ITK's images.
+        """
         import itk
 
         grid = grid_of_itk(image, image.GetBufferedRegion())
@@ -82,7 +146,19 @@ class Image:
         return cls(np.asarray(itk.array_view_from_image(image).reshape(*grid.shape, -1)), grid, "itk", has_alpha)
 
     @classmethod
-    def from_nibabel(cls, image: Any) -> "Image":
+    def from_nibabel(cls, image: Any) -> Image:
+        """Convert from nibabel.
+
+        Parameters
+        ----------
+        image
+            A 2D or 3D image.
+
+        Returns
+        -------
+        Image
+            Results for it come back as nibabel's images.
+        """
         pixels, grid, has_alpha = unpack(image)
         while grid.dimension > 3 and len(pixels) == 1:
             pixels, grid = pixels[0], grid.without_last_axis()
@@ -98,18 +174,45 @@ class Image:
         return not ((self.is_picture or self.kind == "array") and self.grid.is_in_pixels)
 
     def to_sitk(self) -> sitk.Image:
+        """Convert to SimpleITK.
+
+        Returns
+        -------
+        SimpleITK.Image
+            It is a vector image if there are several channels.
+        """
         pixels = self.storable() if self.channels > 1 else self.storable()[..., 0]
         return self.grid.stamp(sitk.GetImageFromArray(pixels, isVector=self.channels > 1))
 
     def to_nibabel(self) -> Any:
+        """Convert to nibabel.
+
+        Returns
+        -------
+        nibabel.Nifti1Image
+            With the same place in physical space.
+        """
         return nifti_image(self.storable(), self.grid)
 
     def storable(self) -> NDArray:
+        """Give the pixels in a type that files and ITK can hold.
+
+        Returns
+        -------
+        numpy.ndarray
+            Shaped like `pixels`.
+        """
         name = self.pixels.dtype.str[1:]
         return self.pixels.astype({"b1": "u1", "f2": "f4"}.get(name, name), copy=False)
 
     def as_given(self) -> Any:
-        """A SimpleITK, ITK or nibabel image or an array, according to `kind`."""
+        """Convert to the type that `kind` names.
+
+        Returns
+        -------
+        image
+            A SimpleITK, ITK or nibabel image, or an array.
+        """
         if self.kind == "sitk":
             return self.to_sitk()
         if self.kind == "nibabel":
@@ -123,7 +226,7 @@ class Image:
 
 
 def is_itk_object(value: object) -> bool:
-    """Tells without importing itk, which takes seconds."""
+    """Whether it is one of ITK's objects. This does not import itk, which takes seconds."""
     return any(base.__module__.startswith("itk.") for base in type(value).__mro__)
 
 

@@ -80,7 +80,10 @@ def background_of(image: Image, is_labels: bool) -> NDArray[np.float64]:
 
 
 def _label_background(colours: NDArray, border: NDArray, grey: NDArray) -> NDArray:
-    """0, unless another label surrounds the rest. One label that fills the image marks all of it, and is no such."""
+    """The background of a label image. It is 0, unless another label surrounds all the rest.
+
+    A single label that fills the whole image is a region, and not a background.
+    """
     value, share = _commonest(grey)
     colour = border[np.argmax(grey == value)]
     surrounds = value != 0 and share > (0.9 if (colours == 0).all(axis=-1).any() else 0.5) and (colours != colour).any()

@@ -10,7 +10,7 @@ from .with_nibabel import stated_grids
 
 
 def as_finer_copy(image: Image, registered: Grid) -> Image | None:
-    """A picture with no geometry, laid over a smaller one of the same proportions. None if it is no such."""
+    """Lay a picture with no geometry over a smaller one of the same proportions. It gives None if they differ."""
     if image.has_geometry or image.grid.dimension != registered.dimension or (image.grid.size <= registered.size).any():
         return None
     factors = image.grid.size / registered.size
@@ -25,9 +25,9 @@ def resized(grid: Grid, size: np.ndarray) -> Grid:
 
 
 def as_format_1_read_it(image: Image, recorded: Grid) -> Image:
-    """On the grid that a stored transform was found for, if its file was placed differently then.
+    """Place an image as format 1 did, since a transform that was stored then was found for that grid.
 
-    Format 1 believed a NIfTI file's sform where ITK does not, and passed over the units of some other formats.
+    Format 1 believed a NIfTI file's sform where ITK does not, and ignored the units of some other formats.
     """
     grid = image.grid
     if grid.shape != recorded.shape:

@@ -43,7 +43,7 @@ class Raster:
 
     @cached_property
     def centroid(self) -> NDArray[np.float64]:
-        """Of what is present."""
+        """The physical centre of the pixels that are present."""
         if self.present is None or not self.present.any():
             return self.grid.center
         return self.grid.to_physical(self.grid.indices_at(np.flatnonzero(self.present)).mean(axis=0))
@@ -57,13 +57,16 @@ class Raster:
         """Values (n, channel) at physical points, NaN where there are none. Fills `slopes` (n, channel, axis) too."""
         values = np.empty((len(points), self.channels))
         interpolate.read(self._coefficients, self.grid.physical_to_index, self.order, points, values, slopes)
-        if self.order == 0 and slopes is not None:  # steps have none, but over scattered points they average to these
+        if self.order == 0 and slopes is not None:  # steps have no gradient, so that of linear interpolation is used
             interpolate.read(self._coefficients, self.grid.physical_to_index, 1, points, values.copy(), slopes)
             np.nan_to_num(slopes, copy=False)
         return values
 
     def weighted_slopes(self, points: NDArray[np.float64], weights: NDArray[np.float32]) -> NDArray[np.float64]:
-        """(n, axis): of each point's own weighted sum of the channels, read linearly. They are 0 where it has none."""
+        """The gradient (n, axis) of a weighted sum of the channels, with each point's own weights.
+
+        The channels are interpolated linearly. The gradient is 0 at a point that has no value.
+        """
         slopes, pixels = np.empty(points.shape), self.pixels.reshape(-1, *self.pixels.shape[-3:])
         interpolate.weighted_slopes(pixels, self.grid.physical_to_index, points, weights, slopes)
         return slopes
@@ -119,7 +122,10 @@ class Raster:
 
     @cached_property
     def _present_positions(self) -> NDArray[np.int64] | None:
-        """Only where so few are present that drawing anywhere would seldom hit one."""
+        """The positions of the present pixels.
+
+        They are listed only if so few that random points would seldom hit one.
+        """
         return None if self.present is None or self._present_share > 0.3 else np.flatnonzero(self.present)
 
     def draw(self, count: int, rng: np.random.Generator) -> NDArray[np.float64]:

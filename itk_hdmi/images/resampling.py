@@ -120,7 +120,7 @@ def resample(
 
 
 def for_resampling(transform: Transform, grid: Grid) -> sitk.Transform:
-    """A deformation goes as its value at each pixel, which our kernels find many times faster than ITK's do."""
+    """Tabulate a deformation at each output pixel. Our kernels do that many times faster than ITK's would."""
     if (
         isinstance(linear := flattened(transform), Affine)
         or grid.size.prod() > _MOST_TABULATED
@@ -160,7 +160,7 @@ def _shrink(image: Grid, grid: Grid, grid_to_image: sitk.Transform | None) -> ND
 
 
 def _is_halftone(image: Image, shrink: NDArray[np.float64]) -> bool:
-    """Two values that mix within most output pixels are a pattern to average, and no mask."""
+    """Whether two values mix within most output pixels. Such an image is a pattern to average, and not a mask."""
     if (shrink == 1).all():
         return False
     shape, rng = np.array(image.grid.shape), np.random.default_rng(0)

@@ -65,7 +65,10 @@ class Curve:
 
 
 def _without_markers(knots: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A mark for "no data", such as -9999 beside values of 0 to 1, would squeeze those into one entry of the table."""
+    """Leave out values that mark "no data", such as -9999 beside values of 0 to 1.
+
+    They would squeeze all real values into one entry of the curve's table.
+    """
     if len(knots) < _FEWEST_KNOTS_OF_A_RANGE:
         return knots
     is_far = np.diff(knots)[[0, -1]] > _MARKER_DISTANCE * (knots[-2] - knots[1])

@@ -27,7 +27,7 @@ _GEOMETRY = [
 
 
 def is_nibabel_image(value: object) -> bool:
-    """Tells without importing nibabel."""
+    """Whether it is one of nibabel's images. This does not import nibabel."""
     return any(base.__module__ == "nibabel.spatialimages" for base in type(value).__mro__)
 
 
@@ -94,7 +94,10 @@ def stated_grids(grid: Grid) -> list[Grid]:
 
 
 def _nifti_grid(fields: dict[str, Any], size: tuple[int, ...]) -> Grid:
-    """ITK reads a tiny NIfTI-1 file with these fields, which serves for NIfTI-2 and for images in memory too."""
+    """The grid that ITK gives a header with these fields.
+
+    We write them to a tiny NIfTI-1 file and have ITK read that, which also serves for NIfTI-2 and for images in memory.
+    """
     import nibabel
 
     header = nibabel.Nifti1Header()

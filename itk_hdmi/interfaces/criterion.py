@@ -1,5 +1,7 @@
 """The criterion as a function of a transform, for those who bring their own optimiser."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -18,12 +20,32 @@ from ..parallel import using_threads
 
 
 class Criterion:
-    """The measure of two images' features under a transform. Higher is better.
+    """The value that `register` raises, for an optimiser of your own. Higher is better.
 
-    `samples` is a count, or an (n, dimension) array of fixed points. They stay until `resample`, so the value is a
-    deterministic function of the transform. With `batch_size`, it is the mean over batches of that size (KLBD). If
-    they are `regional`, each is a compact part of the image, so the relation of the images may vary from part to part.
-    `voxel_size` is the physical scale at which features are read; the default is the images' own.
+    It runs in single precision, so its value is good to about seven digits.
+
+    Parameters
+    ----------
+    fixed, moving, features, measure, fixed_mask, moving_mask, seed, threads
+        As in `register`.
+    samples
+        How many points to draw, or an array (n, dimension) of fixed points. They stay until `resample`, so the value is
+        a deterministic function of the transform.
+    batch_size
+        Average over batches of this many samples. By default they are one batch.
+    regional
+        Make each batch a compact part of the image, so that the images may be related differently from part to part.
+        That suits a fine deformation, but reaches less far.
+    voxel_size
+        The physical scale at which features are read. The default is the images' own.
+
+    Examples
+    --------
+    >>> import SimpleITK as sitk
+    >>> import itk_hdmi as hdmi
+    >>> criterion = hdmi.Criterion("fixed.mha", "moving.mha")
+    >>> criterion.value(sitk.ReadTransform("truth.tfm")) > criterion.value(sitk.Euler3DTransform())
+    True
     """
 
     def __init__(
@@ -82,12 +104,34 @@ class Criterion:
             self._samples = pool.take(pool.in_regions(rows, self._rng) if self._is_regional else rows)
 
     def value(self, transform: Any) -> float:
-        """For a SimpleITK or ITK transform, or an `hdmi.Transform`, that maps fixed points to moving ones."""
+        """Evaluate it.
+
+        Parameters
+        ----------
+        transform
+            A SimpleITK or ITK transform, or an `hdmi.Transform`, that maps fixed points to moving ones.
+
+        Returns
+        -------
+        float
+            The measure of the two images' features.
+        """
         with using_threads(self._threads):
             return float(self._evaluate(as_transform(transform, self.dimension), False).values[0])
 
     def value_and_gradient(self, transform: Any) -> tuple[float, NDArray[np.float64]]:
-        """Also the gradient with respect to the transform's parameters, in their own order."""
+        """Evaluate it, with its gradient.
+
+        Parameters
+        ----------
+        transform
+            As in `value`.
+
+        Returns
+        -------
+        tuple
+            The value, and its gradient with respect to the transform's parameters, in their own order.
+        """
         transform = as_transform(transform, self.dimension)
         with using_threads(self._threads):
             evaluation = self._evaluate(transform, True)

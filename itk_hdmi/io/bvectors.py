@@ -14,7 +14,10 @@ _LENGTH_TOLERANCE = 0.05  # over 1. Some scanners shorten a vector to lower its 
 
 
 def as_bvectors(source: str | os.PathLike | ArrayLike, frames: int) -> NDArray[np.float64]:
-    """(frame, component), from a row for each component or for each frame. A square table has FSL's, the former."""
+    """The b-vectors as (frame, component), from a table with a row for each component or for each frame.
+
+    A table of 3 by 3 is read as FSL writes it, with a row for each component.
+    """
     rows = _read(Path(source)) if isinstance(source, str | os.PathLike) else source
     try:
         table = np.array(rows, float)
@@ -39,12 +42,15 @@ def _read(path: Path) -> list[list[str]]:
 
 
 def rotated(vectors: NDArray[np.float64], turns: NDArray[np.float64], before: Grid, after: Grid) -> NDArray[np.float64]:
-    """As a subject met them who had made these turns in physical space, and from one grid's axes to another's."""
+    """The gradient directions as the subject met them, after making these turns in physical space.
+
+    They are given along the axes of the grid `before`, and returned along those of `after`.
+    """
     return (np.linalg.inv(_axes(after)) @ turns.mT @ _axes(before) @ vectors[..., None])[..., 0]
 
 
 def _axes(grid: Grid) -> NDArray[np.float64]:
-    """FSL's are the image's, except that the first is reversed if those are right-handed."""
+    """The axes along which FSL gives b-vectors. They are the image's, with the first reversed if right-handed."""
     return grid.direction * [-np.sign(np.linalg.det(grid.direction)), 1, 1]
 
 

@@ -26,7 +26,7 @@ class StoredMatrix(NamedTuple):
 
 
 def matrix_format(path: Path) -> str | None:
-    """That which a file shows, or None for one that is no such text. Bare numbers could be any tool's."""
+    """The format of a text file of a matrix, or None for any other file. Bare numbers could be any tool's."""
     if path.suffix.lower() == ".lta":
         return "freesurfer"
     with path.open("rb") as file:

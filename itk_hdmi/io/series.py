@@ -146,7 +146,7 @@ def frame_names(count: int) -> list[str]:
 
 
 def _as_stored(source: Any) -> Stored | None:
-    """For whatever may have four axes."""
+    """Read any source that may have four axes. It gives None for the others."""
     if isinstance(source, str | os.PathLike):
         return read_stored(source)
     if isinstance(source, sitk.Image):

@@ -86,7 +86,11 @@ class Destination:
             _unfinished.discard(staging)
 
     def sweep(self, label: str | None = None) -> None:
-        """Remove what killed runs left half written. Another machine's run can be judged only by its output."""
+        """Remove the staging folders that killed runs have left.
+
+        We cannot ask whether another machine's process is alive. So its folder is removed only if it was for this
+        output.
+        """
         for staging in (path for place in (self.folder, self.folder.parent) for path in place.glob(".*.partial-*")):
             if not (parts := _STAGING.fullmatch(staging.name)):
                 continue
@@ -104,7 +108,7 @@ class Destination:
 
 
 def _is_writing(number: int, staging: Path) -> bool:
-    """A process that began after the folder's last change has merely been given the same number."""
+    """Whether that process is still at work. One that began after the folder's last change only reuses the number."""
     try:
         process = psutil.Process(number)
         return process.status() != psutil.STATUS_ZOMBIE and process.create_time() < staging.stat().st_mtime + 2
@@ -113,7 +117,10 @@ def _is_writing(number: int, staging: Path) -> bool:
 
 
 def _commit_to_disk(path: Path) -> None:
-    """A file that its writer cut short for lack of room cannot grow by a byte. Network disks tell only at a sync."""
+    """Make sure that a file was written whole, or raise `OSError`.
+
+    If its writer ran out of room, adding one more byte fails. Network disks report that only at a sync.
+    """
     with path.open("ab", buffering=0) as file:
         size = file.tell()
         file.write(b"\0")

@@ -47,7 +47,7 @@ def read_transform(path: Path) -> sitk.Transform:
 
 
 def _require_whole(text: bytes, path: Path) -> None:
-    """ITK takes what is missing for the identity, and makes room for a grid of any size that the file claims."""
+    """Refuse a file with missing parameters. ITK would take them for the identity, and allocate any size it claims."""
     for entry in re.split(rb"(?m)^[ \t]*Transform:", text)[1:]:
         name = entry.split(maxsplit=1)[0] if entry.strip() else b""
         if name.startswith(b"CompositeTransform") and not text.endswith(entry):
@@ -63,7 +63,10 @@ def _require_whole(text: bytes, path: Path) -> None:
 
 
 def _read_text(text: bytes, is_list: bool) -> sitk.Transform:
-    """SimpleITK has no class for a bare matrix, and keeps only the first of a list, so it gets a copy in its terms."""
+    """Read ITK's text format through a rewritten copy.
+
+    SimpleITK has no class for a bare matrix, and would keep only the first of a list of transforms.
+    """
     text = text.removeprefix(codecs.BOM_UTF8).replace(_BARE_MATRIX, b"AffineTransform")
     if is_list:
         text = b"Transform: CompositeTransform" + _CLASS_NAME.findall(text)[0] + b"\n" + text

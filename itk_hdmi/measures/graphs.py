@@ -1,5 +1,7 @@
 """Neighbour graphs, and the gradient through their edges with the graph held fixed."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,14 +18,31 @@ from .batches import Batches
 
 
 class Graph:
-    """Edges within each batch, in the joint space of the variables with these `numbers`.
+    """Edges between the samples of each batch. `Measure.graphs` makes them, and measures their lengths.
 
-    Edge (batch, row, rank) runs from the row, or from `starts[batch, row]`, to `ends[batch, row, rank]`. Only `used`
-    rows have edges. For the others, `squared` is 1 and `log_lengths` is 0.
+    Parameters
+    ----------
+    batches
+        The samples.
+    numbers
+        Those of the variables in whose joint space the edges lie.
+    ends
+        An array (batch, row, rank) of the sample at which each edge ends.
+    starts
+        An array (batch, row) of the sample at which a row's edges start. The default is the row's own number.
+    used
+        An array (batch, row) that says which rows have edges. For the others, `squared` is 1 and `log_lengths` is 0.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itk_hdmi as hdmi
+    >>> batches = hdmi.measures.Batches.of(list(np.random.default_rng(0).random((2, 100, 3))))
+    >>> [graph.dimension for graph in hdmi.measures.MutualInformation().graphs(batches)]
+    [6, 3, 3]
     """
 
     log_length_sums: Array
-    """For each batch."""
 
     def __init__(
         self,
@@ -54,40 +73,102 @@ def measured(batches: Batches, graphs: list[Graph], accuracy: float) -> list[Gra
 
 @dataclass(frozen=True)
 class Score:
-    """A value for each batch, and its derivatives with respect to the log lengths of some graphs.
+    """A value for each batch, with its derivatives. Arithmetic on scores keeps the two in step.
 
-    Arithmetic keeps the two in step. Slopes are (batch, row, rank), in which an axis of length 1 stands for all.
+    Parameters
+    ----------
+    value
+        A number, or an array with one for each batch.
+    slopes
+        Pairs of a graph and the derivatives with respect to its log lengths. Those are shaped (batch, row, rank), in
+        which an axis of length 1 stands for all.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> (hdmi.measures.Score(3.0, []) - hdmi.measures.Score(1.0, [])).value
+    2.0
     """
 
     value: Any
     slopes: list[tuple[Graph, Array]]
 
-    def through(self, value: Any, derivative: Any) -> "Score":
-        """A function of this score, given its value and derivative here."""
+    def through(self, value: Any, derivative: Any) -> Score:
+        """Apply a function to it, by the chain rule.
+
+        Parameters
+        ----------
+        value, derivative
+            Those of the function, at this score's value.
+
+        Returns
+        -------
+        Score
+            Of the function.
+        """
         factor = np.asarray(derivative, float).reshape(-1, 1, 1)
         return Score(value, [(graph, factor * slopes) for graph, slopes in self.slopes])
 
-    def __add__(self, other: "Score") -> "Score":
+    def __add__(self, other: Score) -> Score:
         return Score(self.value + other.value, self.slopes + other.slopes)
 
-    def __sub__(self, other: "Score") -> "Score":
+    def __sub__(self, other: Score) -> Score:
         return self + other * -1
 
-    def __mul__(self, factor: Any) -> "Score":
+    def __mul__(self, factor: Any) -> Score:
         return self.through(factor * self.value, factor)
 
-    def __truediv__(self, other: "Score") -> "Score":
+    def __truediv__(self, other: Score) -> Score:
         ratio = self.value / other.value
         return self.through(ratio, 1 / other.value) + other.through(0, -ratio / other.value)
 
     def gradient(self, batches: Batches, number: int, shares: Array) -> NDArray[np.floating]:
-        """Of the sum of each batch's value times its share, with respect to each sample of one variable."""
+        """Carry its derivatives back to the samples.
+
+        Parameters
+        ----------
+        batches
+            Those that it was computed from.
+        number
+            That of the variable whose gradient is needed.
+        shares
+            The weight of each batch's value.
+
+        Returns
+        -------
+        numpy.ndarray
+            The gradient of the weighted sum, shaped like that variable.
+        """
         terms = [(graph, shares[:, None, None] * slopes) for graph, slopes in self.slopes if number in graph.numbers]
         return kernels.gradient(team(), batches.variables, batches.widths, terms, number)
 
 
 def entropy_sum(graphs: Sequence[Graph], weights: Sequence[float], alpha: float = 1) -> Score:
-    """`formulas.entropy_sum` over k-nearest-neighbour graphs of the same samples, at every rank up to k."""
+    """Compute a weighted sum of entropies, for use in `Measure.score`.
+
+    Parameters
+    ----------
+    graphs
+        The k-nearest-neighbour graphs of the same samples in several spaces. Every rank up to k counts.
+    weights
+        The factor on each one's entropy.
+    alpha
+        The order of Rényi's entropy. With 1, it is Shannon's.
+
+    Returns
+    -------
+    Score
+        In nats.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itk_hdmi as hdmi
+    >>> batches = hdmi.measures.Batches.of(list(np.random.default_rng(0).normal(size=(2, 5000, 1))))
+    >>> joint, *_ = hdmi.measures.MutualInformation(accuracy=0).graphs(batches)
+    >>> hdmi.measures.entropy_sum([joint], [1]).value.round(1)
+    array([2.8])
+    """
     counts, k = graphs[0].counts[:, None, None], graphs[0].ends.shape[-1]
     ranks, dimensions = np.arange(1, k + 1), [graph.dimension for graph in graphs]
     if alpha != 1:

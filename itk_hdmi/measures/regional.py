@@ -17,8 +17,20 @@ from .shannon import MutualInformation
 class RegionalMutualInformation(MutualInformation):
     """I(X; Y | region): the mean over regions, each of which may relate the two images in its own way.
 
-    `labels` is an image in the fixed space, in any form that `register` takes. Every value, 0 too, is a region.
-    Called on arrays, it takes each sample's label as the first variable.
+    Parameters
+    ----------
+    labels
+        An image in the fixed space, in any form that `register` takes. Every value, 0 too, is a region. On arrays, the
+        measure takes each sample's label as its first variable.
+    k, accuracy
+        As in `Measure`.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> measure = hdmi.measures.RegionalMutualInformation("fixed_mask.mha")
+    >>> hdmi.register("fixed.mha", "third.mha", measure=measure).reliable
+    True
     """
 
     labels: Any = field(default=None, repr=False, compare=False)

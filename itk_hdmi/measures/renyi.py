@@ -1,5 +1,7 @@
 """Measures made of Rényi entropies."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -19,7 +21,26 @@ from .graphs import Graph, Score, entropy_sum, measured
 
 @dataclass(frozen=True, kw_only=True)
 class RenyiInformation(Measure):
-    """Staring's α-MI, as in elastix ("graph", 0 < α < 1), or the "calibrated" estimate (0 < α < 2)."""
+    """Rényi's mutual information of order α.
+
+    Parameters
+    ----------
+    alpha
+        The order α. It lies between 0 and 1 for "graph", and between 0 and 2 for "calibrated".
+    method
+        "graph" is the α-MI of Staring et al., as in elastix. "calibrated" is an estimate without its offset.
+    k, accuracy
+        As in `Measure`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itk_hdmi as hdmi
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 2000, 1))
+    >>> measure = hdmi.measures.RenyiInformation(alpha=0.9)
+    >>> measure.value_and_gradient(x, x + y / 4)[0] > measure.value_and_gradient(x, y)[0]
+    True
+    """
 
     alpha: float = 0.99
     method: Literal["graph", "calibrated"] = "graph"
@@ -50,7 +71,7 @@ class _OfEntropicGraphs(Measure):
         formulas.require_order(self.alpha, 0, 1, "for an entropic graph")
 
     def entropy(self, variables: Batches) -> Score:
-        """In the joint space, short of the graph's constant."""
+        """The entropy of the joint space, without the graph's constant."""
         (graph,) = self._trees(variables) if self.method == "mst" else self.graphs(variables, in_each=False)
         value, slopes = formulas.graph_entropy(
             graph.log_lengths, graph.dimension, graph.counts, self.alpha, graph.used[..., None]
@@ -71,7 +92,26 @@ class _OfEntropicGraphs(Measure):
 
 @dataclass(frozen=True, kw_only=True)
 class RenyiJointEntropy(_OfEntropicGraphs):
-    """Minus the joint entropy, up to a constant, from the k-nearest-neighbour "graph" or the "mst"."""
+    """Minus Rényi's joint entropy, up to a constant, from the length of a graph. It needs a good start.
+
+    Parameters
+    ----------
+    alpha
+        The order α, between 0 and 1.
+    method
+        "graph" for the k-nearest-neighbour graph, or "mst" for the minimum spanning tree.
+    k, accuracy
+        As in `Measure`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itk_hdmi as hdmi
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 2000, 1))
+    >>> measure = hdmi.measures.RenyiJointEntropy(method="mst")
+    >>> measure.value_and_gradient(x, x + y / 4)[0] > measure.value_and_gradient(x, y)[0]
+    True
+    """
 
     def score(self, variables: Batches) -> Score:
         return self.entropy(variables) * -1
@@ -79,7 +119,26 @@ class RenyiJointEntropy(_OfEntropicGraphs):
 
 @dataclass(frozen=True, kw_only=True)
 class JensenDifference(_OfEntropicGraphs):
-    """Between samples as they are paired and samples paired at random, so that it holds across modalities."""
+    """The Jensen difference between the samples as they are paired and the samples paired at random.
+
+    Parameters
+    ----------
+    alpha
+        The order α, between 0 and 1.
+    method
+        "graph" for the k-nearest-neighbour graph, or "mst" for the minimum spanning tree.
+    k, accuracy
+        As in `Measure`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itk_hdmi as hdmi
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 2000, 1))
+    >>> measure = hdmi.measures.JensenDifference()
+    >>> measure.value_and_gradient(x, x + y / 4)[0] > measure.value_and_gradient(x, y)[0]
+    True
+    """
 
     @property
     def fewest_samples(self) -> int:

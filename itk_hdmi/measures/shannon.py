@@ -12,7 +12,22 @@ from .graphs import Score, entropy_sum
 
 @dataclass(frozen=True, kw_only=True)
 class MutualInformation(Measure):
-    """H(X) + H(Y) - H(X, Y), which is Kybic's criterion. For a group it is the multi-information."""
+    """H(X) + H(Y) - H(X, Y), which is Kybic's criterion and the default. For a group it is the multi-information.
+
+    Parameters
+    ----------
+    k, accuracy
+        As in `Measure`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itk_hdmi as hdmi
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 2000, 1))
+    >>> measure = hdmi.measures.MutualInformation()
+    >>> measure.value_and_gradient(x, x + y / 4)[0] > measure.value_and_gradient(x, y)[0]
+    True
+    """
 
     k: int = 6
     accuracy: float = 0.15
@@ -36,7 +51,22 @@ class _OfEntropiesAtAccuracy(Measure):
 
 @dataclass(frozen=True, kw_only=True)
 class NormalizedMutualInformation(_OfEntropiesAtAccuracy):
-    """(H(X) + H(Y)) / H(X, Y)."""
+    """(H(X) + H(Y)) / H(X, Y), with entropies of the values rounded to `accuracy`.
+
+    Parameters
+    ----------
+    k, accuracy
+        As in `Measure`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itk_hdmi as hdmi
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 2000, 1))
+    >>> measure = hdmi.measures.NormalizedMutualInformation()
+    >>> measure.value_and_gradient(x, x + y / 4)[0] > measure.value_and_gradient(x, y)[0]
+    True
+    """
 
     def score(self, variables: Batches) -> Score:
         return formulas.normalized_information(*self.entropies(variables))
@@ -44,7 +74,22 @@ class NormalizedMutualInformation(_OfEntropiesAtAccuracy):
 
 @dataclass(frozen=True, kw_only=True)
 class EntropyCorrelationCoefficient(_OfEntropiesAtAccuracy):
-    """2 I(X; Y) / (H(X) + H(Y))."""
+    """2 I(X; Y) / (H(X) + H(Y)), with entropies of the values rounded to `accuracy`.
+
+    Parameters
+    ----------
+    k, accuracy
+        As in `Measure`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itk_hdmi as hdmi
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 2000, 1))
+    >>> measure = hdmi.measures.EntropyCorrelationCoefficient()
+    >>> measure.value_and_gradient(x, x + y / 4)[0] > measure.value_and_gradient(x, y)[0]
+    True
+    """
 
     def score(self, variables: Batches) -> Score:
         return formulas.correlation_coefficient(*self.entropies(variables))
@@ -52,7 +97,22 @@ class EntropyCorrelationCoefficient(_OfEntropiesAtAccuracy):
 
 @dataclass(frozen=True, kw_only=True)
 class ExclusiveInformation(_OfEntropiesAtAccuracy):
-    """-H(X | Y) - H(Y | X)."""
+    """-H(X | Y) - H(Y | X), which is high only if each image determines the other.
+
+    Parameters
+    ----------
+    k, accuracy
+        As in `Measure`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import itk_hdmi as hdmi
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 2000, 1))
+    >>> measure = hdmi.measures.ExclusiveInformation()
+    >>> measure.value_and_gradient(x, x + y / 4)[0] > measure.value_and_gradient(x, y)[0]
+    True
+    """
 
     def score(self, variables: Batches) -> Score:
         return formulas.exclusive_information(*self.entropies(variables))

@@ -1,5 +1,7 @@
 """Kybic's extended k-d tree. cython_src/tree.pxd describes its arrays."""
 
+from __future__ import annotations
+
 from functools import partial
 from typing import Any
 
@@ -21,10 +23,23 @@ _POINTS_PER_TASK = 32768
 
 
 class KDTree:
-    """A k-d tree over an (n, d) array, which it copies. Repeated points are stored once.
+    """A k-d tree, for several searches among the same points.
 
-    `norm` is 2 or `numpy.inf`. `balance` is Kybic's δ: after `update`, a subtree is rebuilt if one of its children
-    holds more than 1/2 + δ of its points.
+    Parameters
+    ----------
+    points
+        An array (n, d), which is copied. Repeated points are stored once.
+    norm, threads
+        As in `all_nearest`.
+    balance
+        Kybic's δ. After `update`, a subtree is rebuilt if one of its children holds more than 1/2 + δ of its points.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> tree = hdmi.neighbors.KDTree([[0.0, 0.0], [3.0, 4.0]])
+    >>> tree.query([[0.0, 0.0]], k=2).distances
+    array([[0., 5.]])
     """
 
     _nodes: NDArray
@@ -49,9 +64,19 @@ class KDTree:
         return self._repeats.multiplicities()
 
     def all_nearest(self, k: int = 1, *, max_visits: int | None = None) -> Neighbors:
-        """The k nearest other points of every point.
+        """Find the nearest other points of every point.
 
-        With `max_visits`, a query stops once it has k answers and has seen that many points.
+        Parameters
+        ----------
+        k
+            How many neighbours.
+        max_visits
+            A query stops once it has k answers and has seen this many points. By default the search is exact.
+
+        Returns
+        -------
+        Neighbors
+            For each point.
         """
         distances, indices = empty_lists(self.shape[0], k, self.shape[0] - 1, self.dtype)
         self._search(self._columns.T, None, self._rows, distances, indices, max_visits)
@@ -59,7 +84,20 @@ class KDTree:
         return Neighbors(distances, indices, self.multiplicities)
 
     def query(self, queries: ArrayLike, k: int = 1, *, max_visits: int | None = None) -> Neighbors:
-        """The k nearest points of each row of `queries`, which are taken in the tree's precision."""
+        """Find the nearest points of other points.
+
+        Parameters
+        ----------
+        queries
+            An array (m, d), which is taken in the tree's precision.
+        k, max_visits
+            As in `all_nearest`.
+
+        Returns
+        -------
+        Neighbors
+            For each query.
+        """
         queries, order = self._in_tree_order(queries)
         distances, indices = empty_lists(len(queries), k, self.shape[0], self.dtype)
         self._search(queries, np.full(len(queries), -1, np.int32), order, distances, indices, max_visits)
@@ -67,9 +105,21 @@ class KDTree:
         return Neighbors(distances, indices, self.multiplicities[indices[:, 0]] * (distances[:, 0] == 0))
 
     def count_within(self, radius: ArrayLike, queries: ArrayLike | None = None, *, strict: bool = False) -> NDArray:
-        """How many points lie within `radius` (one, or one a query) of each query; short of it, if `strict`.
+        """Count the points in a ball around each query.
 
-        Without `queries`, counts the other points around each point.
+        Parameters
+        ----------
+        radius
+            One for all queries, or one for each.
+        queries
+            An array (m, d). By default, the other points around each of the tree's own are counted.
+        strict
+            Whether a point at exactly that distance is left out.
+
+        Returns
+        -------
+        numpy.ndarray
+            The count for each query.
         """
         own = queries is None
         if queries is None:
@@ -99,7 +149,13 @@ class KDTree:
         return counts
 
     def update(self, points: ArrayLike) -> None:
-        """Follow the same points to new places, moving only those that left their leaves."""
+        """Follow the same points to new places. Only those that left their leaves are moved.
+
+        Parameters
+        ----------
+        points
+            An array of the same shape as before.
+        """
         points = as_points(points, dtype=self.dtype)
         if points.shape != self.shape:
             raise InputError(f"update needs the tree's {self.shape} points, not {points.shape}. Build a new KDTree.")
@@ -213,7 +269,18 @@ class KDTree:
             )
 
     def share_visited(self, k: int = 1) -> float:
-        """The work of an exact `all_nearest` as a share of brute force's, counted on a few evenly spread leaves."""
+        """Estimate the work of an exact `all_nearest`, by counting it on a few evenly spread leaves.
+
+        Parameters
+        ----------
+        k
+            How many neighbours.
+
+        Returns
+        -------
+        float
+            The work as a share of brute force's.
+        """
         stored = len(self._rows)
         starts = np.linspace(0, (stored - 1) // LANES, 10).astype(np.int32)[1:-1] * LANES
         positions = np.minimum(starts[:, None] + np.arange(LANES, dtype=np.int32), stored - 1).ravel()
@@ -224,7 +291,13 @@ class KDTree:
         return search(0, len(positions)) / (len(starts) * stored)
 
     def minimum_spanning_tree(self) -> SpanningTree:
-        """The exact minimum spanning tree of the points."""
+        """Find the shortest set of edges that joins all the points.
+
+        Returns
+        -------
+        SpanningTree
+            It is exact.
+        """
         with using_threads(self.threads):
             edges, lengths = boruvka(self._columns.T, self.norm, self._nearest_outside)
         copies = np.flatnonzero(self._repeats.firsts != np.arange(self.shape[0]))

@@ -123,7 +123,7 @@ def _differences(queries: Tensor, points: Tensor, chebyshev: bool) -> Tensor:
 
 
 def _tiles(count: int, points: Tensor, further_entries: int = 0) -> Iterator[slice]:
-    """Rows of queries whose distances to all points take half the bound, which leaves room for what is made of them."""
+    """Split the queries into runs whose distances to all points take half of `TILE_BYTES`. The rest is workspace."""
     budget = TILE_BYTES.get(points.device.type, TILE_BYTES["cpu"])
     size = max(1, budget // (2 * points.element_size() * (len(points) + 4 * further_entries)))
     return (slice(first, first + size) for first in range(0, count, size))

@@ -1,5 +1,7 @@
 """What every search takes and returns."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +17,28 @@ _SAFE_RANGE = {np.dtype(np.float32): (1e-10, 1e15), np.dtype(np.float64): (1e-14
 
 
 class Neighbors(NamedTuple):
-    """The k nearest points of each query, nearest first. Equal points are neighbours at distance 0."""
+    """The k nearest points of each query, nearest first. Equal points are neighbours at distance 0.
+
+    Attributes
+    ----------
+    distances
+        An array (n, k), in the points' precision.
+    indices
+        An array (n, k) of row numbers.
+    multiplicities
+        For each query, the number of stored points that equal it. It is at least 1 for a point of the set itself.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> distances, indices, multiplicities = hdmi.neighbors.all_nearest([[0.0], [0.0], [5.0]])
+    >>> distances.ravel(), multiplicities.tolist()
+    (array([0., 0., 5.]), [2, 2, 1])
+    """
 
     distances: NDArray
-    """(n, k), in the points' precision."""
     indices: NDArray[np.int64]
-    """(n, k) row numbers."""
     multiplicities: NDArray[np.int32]
-    """(n,) the number of stored points equal to each query: at least 1 for a point of the set itself."""
 
 
 def as_points(values: ArrayLike, name: str = "points", dtype: np.dtype | None = None) -> NDArray:

@@ -1,5 +1,7 @@
 """One call for each kind of search, which picks the fastest of tree, tiles and device."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -27,11 +29,36 @@ def all_nearest(
     threads: int | None = None,
     device: Any = "cpu",
 ) -> Neighbors:
-    """The k nearest other rows of each row of an (n, d) array.
+    """Find the nearest other points of every point.
 
-    `norm` is 2 or `numpy.inf`. The search is exact, unless `max_visits` limits the points that a query looks at.
-    `method` is "tree", "tiles" or "auto", which counts the tree's work on a few queries and takes the cheaper.
-    `device` is "cpu" for the native kernels, or "cuda" or any `torch.device` for tiles in PyTorch.
+    Parameters
+    ----------
+    points
+        An array (n, d). float32 is searched as it is, and any other type as float64.
+    k
+        How many neighbours.
+    norm
+        2 for Euclidean distances, or `numpy.inf` for the largest difference along any axis.
+    max_visits
+        A limit on the points that a query looks at, which makes the search approximate. By default it is exact.
+    method
+        "tree" for a k-d tree, "tiles" for blocked brute force, or "auto", which counts the tree's work on a few queries
+        and takes the cheaper.
+    threads
+        How many to use. The default is one for each core.
+    device
+        "cpu" for the compiled kernels, or "cuda" or any `torch.device` for brute force in PyTorch.
+
+    Returns
+    -------
+    Neighbors
+        The distances and the row numbers.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> hdmi.neighbors.all_nearest([[0.0], [1.0], [5.0]]).indices.ravel()
+    array([1, 0, 1])
     """
     if method not in ("auto", "tree", "tiles"):
         raise InputError(f'method must be "auto", "tree" or "tiles", not {method!r}.')

@@ -1,5 +1,7 @@
 """Borůvka's method: every component takes its shortest outgoing edge, round after round."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -12,10 +14,23 @@ NearestOutside = Callable[[NDArray, NDArray, NDArray], tuple[NDArray, NDArray]]
 
 
 class SpanningTree(NamedTuple):
-    """The n - 1 edges of a minimum spanning tree, shortest first."""
+    """The n - 1 edges of a minimum spanning tree, shortest first.
+
+    Attributes
+    ----------
+    edges
+        An array (n - 1, 2) of row numbers.
+    lengths
+        That of each edge.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> hdmi.neighbors.KDTree([[0.0], [1.0], [5.0]]).minimum_spanning_tree().lengths
+    array([1., 4.])
+    """
 
     edges: NDArray[np.int64]
-    """(n - 1, 2) row numbers."""
     lengths: NDArray
 
 

@@ -24,7 +24,7 @@ _MOST_VALUES = 500_000_000  # read for all samples of one image
 
 
 class Evaluation(NamedTuple):
-    """Of one or more candidates, each over its own batches."""
+    """The values and forces of one or more candidate transforms, each over its own batches."""
 
     values: NDArray[np.float64]
     """Kybic's KLBD: the mean over the batches, each weighted by its size."""
@@ -102,7 +102,7 @@ class Objective:
         return complete
 
     def landing(self, pool: Pool, rows: Rows, transforms: Sequence[Transform]) -> Rows:
-        """Only the rows that land. Where few do, that saves reading and searching the rest."""
+        """The rows whose samples land in the images. Where few do, leaving out the rest saves reading and searching."""
         points = pool.points.take(rows.ravel(), axis=0)
         lands = self.lands(points, transforms).reshape(rows.shape) & (rows >= 0)
         counts = lands.sum(axis=1, keepdims=True)
@@ -113,7 +113,7 @@ class Objective:
     def evaluate(
         self, samples: Samples, transforms: Sequence[Transform], with_forces: bool = True, candidates: int = 1
     ) -> Evaluation:
-        """The batches are dealt evenly among the candidates, as the points are among a stack of matrices."""
+        """The value and forces under the transforms. The batches are split evenly among the `candidates`."""
         batches, readings = self._read(samples, transforms, with_forces)
         batches = batches.with_at_least(self.measure.fewest_samples)
         counts = batches.counts.reshape(candidates, -1)
@@ -135,12 +135,12 @@ class Objective:
 
     @property
     def voxels(self) -> int:
-        """In the smallest image or mask."""
+        """The number of this level's voxels in the smallest image or mask."""
         return int(min(view.raster.volume for view in self.views) / self.voxel_size ** len(self.views[0].axes))
 
     @property
     def most_samples(self) -> int:
-        """That `require_room` allows."""
+        """The largest number of samples that `require_room` allows."""
         return _MOST_VALUES // max(reader.values_per_sample for reader in self._readers)
 
     def require_room(self, count: int) -> None:

@@ -52,9 +52,10 @@ class Problem:
         measure: Measure | str | None,
         levels: Sequence[float] | None = None,
     ) -> "Problem":
-        """From what a user passes. The images go by what messages call them, and one called "fixed" stays.
+        """Build it from what a user passes.
 
-        `levels` are voxel sizes as multiples of the images' own.
+        The keys of `images` are their names in messages, and one called "fixed" does not move. `levels` are voxel sizes
+        as multiples of the images' own.
         """
         features, measure = as_features(features), as_measure(measure)
         names, has_fixed = list(images), "fixed" in images
@@ -77,12 +78,12 @@ class Problem:
 
     @property
     def volume(self) -> float:
-        """Of the smallest image, or its mask."""
+        """The physical size of the smallest image, or of its mask."""
         return min(pyramid.original.volume for pyramid in self.pyramids)
 
     @property
     def pixel_size(self) -> float:
-        """Of the coarsest image."""
+        """The pixel size of the coarsest image."""
         return max(finest_voxel_size([image.grid]) for image in self.images)
 
     @property
@@ -131,7 +132,7 @@ class Problem:
 
 
 def require_comparable(grids: dict[str, Grid]) -> None:
-    """Call it before any slow work. The grids go by what messages call their images."""
+    """Refuse images that differ in dimension or unit. Call it before any slow work. The keys are names for messages."""
     (first_name, first), *others = grids.items()
     for name, grid in others:
         if grid.dimension != first.dimension:

@@ -17,12 +17,12 @@ from ..io.images import ImageSource, as_mask
 def part_to_read(
     image: Image, mask: ImageSource | None, name: str, may_be_blurred: bool = False
 ) -> NDArray[np.bool_] | None:
-    """A mask alone decides it. Without one, whatever frames the content is left out."""
+    """The pixels that may be read. A mask alone decides that. Without one, any frame around the content is left out."""
     return inside_of_frame(image, may_be_blurred) if mask is None else as_mask(mask, image.grid, f"{name} mask")
 
 
 class Pyramid:
-    """Any number of problems can share one."""
+    """One image at all its scales. Any number of problems can share one."""
 
     def __init__(
         self, image: Image, raster: Raster, mask: NDArray[np.bool_] | None = None, blur: NDArray | float = 0.0
@@ -45,13 +45,13 @@ class Pyramid:
         return Pyramid(self.image, self.original, self.mask, np.hypot(self._blur, sigma))
 
     def at(self, voxel_size: float, ladder: Sequence[float] = ()) -> Raster:
-        """It is made from the next finer size in `ladder`, which is far cheaper than from the original."""
+        """The image at a voxel size. It is made from the next finer size in `ladder`, which is far cheaper."""
         if voxel_size not in self._levels:
             self._levels[voxel_size] = self.between(voxel_size, ladder)
         return self._levels[voxel_size]
 
     def between(self, voxel_size: float, ladder: Sequence[float]) -> Raster:
-        """The same, for a size that is needed only once."""
+        """As `at`, but the result is not cached."""
         finer = max((size for size in ladder if size < voxel_size), default=0.0)
         source = self.at(finer, ladder)
         factors = np.minimum(voxel_size / source.grid.spacing + 0.25, source.grid.size / 8).astype(int).clip(1)

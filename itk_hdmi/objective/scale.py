@@ -17,7 +17,7 @@ def finest_voxel_size(grids: Sequence[Grid]) -> float:
 
 
 def voxel_sizes(rasters: Sequence[Raster]) -> list[float]:
-    """Coarse to fine, about a factor of 2 apart, from where the smallest image is just large enough to search."""
+    """The levels, from coarse to fine, about a factor of 2 apart. The first leaves just enough pixels to search."""
     finest = finest_voxel_size([raster.grid for raster in rasters])
     axes = rasters[0].grid.rank
     coarsest = (min(raster.volume for raster in rasters) / presets.COARSEST_VOXELS[axes]) ** (1 / axes)

@@ -60,7 +60,7 @@ def save_result(
 
 
 def save_alone(result: Result, folder: Path, overwrite: bool) -> None:
-    """With what the result itself knows of its inputs."""
+    """Save a result from Python, with what it knows of its own inputs."""
     inputs = {side: space.file for side, space in result.spaces.items() if space.file is not None}
     destination = Destination(folder, tuple(inputs.values()), overwrite)
     destination.require_free(NAMES)
@@ -129,7 +129,10 @@ def _loaded(folder: Path, summary: dict[str, Any], record: dict[str, Any]) -> Re
 
 
 def earlier_files(destination: Destination) -> list[str]:
-    """Those of the result to be replaced, the summary first, so that no mixture of two results passes for one."""
+    """The files of the result that will be replaced.
+
+    The summary is removed first, so that an interrupted run cannot leave a mixture of two results that passes for one.
+    """
     listed = read_summary(destination.folder).get("files", []) if destination.overwrite else []
     return [SUMMARY, *(Path(name).name for name in listed)] if listed else []
 

@@ -21,7 +21,7 @@ _OWN_MARKS = {TABLE: ",".join(_COLUMNS), INDEX: GENERATOR}
 
 
 def require_room_for_index(destination: Destination) -> None:
-    """Our own earlier files are always renewed. Anything else of their names is the user's."""
+    """Refuse to replace a user's file that has the name of the index or the table. Our own are always renewed."""
     for name, mark in _OWN_MARKS.items():
         path = destination.folder / name
         is_ours = path.is_file() and mark.encode() in path.read_bytes()[:500]
@@ -29,7 +29,7 @@ def require_room_for_index(destination: Destination) -> None:
 
 
 def write_index(destination: Destination, failures: dict[str, str]) -> None:
-    """Of every result in the folder, an earlier run's too, and of the subjects that have just failed."""
+    """List every result in the folder, those of earlier runs too, and the subjects that have just failed."""
     require_room_for_index(destination)
     summaries = {path.name: read_summary(path) for path in sorted(destination.folder.glob("*/"))}
     rows = {name: _row(own) for name, own in summaries.items() if "verdict" in own and ".partial-" not in name}
@@ -53,7 +53,7 @@ def _row(summary: dict[str, Any]) -> dict[str, Any]:
 
 
 def _cell(value: Any) -> Any:
-    """A spreadsheet would run text that begins like a formula."""
+    """Escape text that begins like a formula, which a spreadsheet would run."""
     if isinstance(value, str):
         return "'" * value.startswith(("=", "+", "-", "@", "\t", "\r")) + readable(value)
     return None if value is None else f"{value:.4g}"

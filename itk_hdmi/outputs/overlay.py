@@ -27,10 +27,8 @@ def overlay_of(image: Image, seeds: NDArray, labels: NDArray) -> bytes:
     column = GAP + max(plane.shape[1] for plane in planes)
     page, top = Picture.new("RGB", (2 * column + GAP, GAP + sum(GAP + own.shape[0] for own in planes)), "white"), GAP
     for plane in planes:
-        indices = np.rint(grid.to_index(plane.points)).astype(int).clip(0, grid.size - 1)
-        pixels = tuple(indices.T[grid.per_array_axis(range(grid.dimension))])
         for number, own in enumerate((seeds, labels)):
-            on_plane = own[pixels].reshape(plane.shape)
+            on_plane = own.flat[grid.nearest_pixels(plane.points)].reshape(plane.shape)
             page.paste(lettered(_tinted(shown.on(plane), on_plane, names), plane.letters), (GAP + number * column, top))
         top += GAP + plane.shape[0]
     page.save(file := io.BytesIO(), "png", compress_level=1)

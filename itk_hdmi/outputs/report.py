@@ -67,7 +67,7 @@ def as_figure(result: Result) -> Any:
 
 
 def readable(text: str) -> str:
-    """A file's name may hold bytes that are no UTF-8."""
+    """Escape what is not UTF-8, since a file's name may hold any bytes."""
     return text.encode(errors="backslashreplace").decode()
 
 
@@ -77,7 +77,7 @@ def _wrapped(text: str, width: int) -> list[str]:
 
 @cache
 def _font(size: int) -> Any:
-    """Matplotlib's, which has most scripts. Importing that to draw would take longer than the registration."""
+    """Matplotlib's font, which covers most scripts. It is found without importing Matplotlib, which is slow."""
     spec = find_spec("matplotlib")
     assert spec is not None and spec.origin is not None
     return ImageFont.truetype(Path(spec.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", size)

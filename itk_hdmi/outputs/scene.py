@@ -95,11 +95,14 @@ class Scene:
         )
 
     def edges(self, plane: Plane, still: Pixels) -> NDArray[np.bool_]:
-        """An image's own pixels have edges too, if they are larger than the picture's."""
+        """The fixed image's edges.
+
+        They are blurred more if its pixels are larger than the picture's, or those would show.
+        """
         return edges(still, max(0.5 * plane.side / self.grid.size[list(plane.axes)].max(), plane.side / 290, 1))
 
     def panels(self, plane: Plane) -> dict[str, Pixels]:
-        """By their titles."""
+        """The pictures of one slice, by their titles."""
         still, before, after = self.still(plane), self.before(plane), self.after(plane)
         lines, colour = self.edges(plane, still), edge_colour(after)
         squares = (np.indices(plane.shape) * _SQUARES_ACROSS // plane.side).sum(axis=0)[..., None] % 2
@@ -164,7 +167,7 @@ def _grid_lines(plane: Plane, transform: Transform) -> NDArray[np.bool_]:
 
 
 def _jacobian(plane: Plane, transform: Transform, still: Pixels) -> Pixels:
-    """Against the usual one, over a faint copy of the fixed image. A fold is black."""
+    """The Jacobian determinant relative to its usual value, over a faint copy of the fixed image. A fold is black."""
     determinants = transform.determinants(plane.points).reshape(*plane.shape, 1)
     ratios = determinants / (np.median(determinants) or 1)
     way = np.clip(np.log(ratios.clip(1e-9)) / np.log(_JACOBIAN_RANGE), -1, 1)

@@ -131,7 +131,7 @@ class Shown:
         return np.average(points, axis=0, weights=weights) if weights.any() else grid.center
 
     def on(self, plane: Plane, transform: Transform | None = None) -> Pixels:
-        """What is missing is black."""
+        """The image on a slice, through a transform if one is given. What is missing is black."""
         points = plane.points if transform is None else transform.map(plane.points)
         return self._tones(points).astype(np.uint8).reshape(*plane.shape, -1)
 

@@ -38,7 +38,10 @@ class Cells:
 
     @classmethod
     def create(cls, describe: Describe, grid: Grid, seeds: Sequence[Pixels], rng: np.random.Generator) -> "Cells":
-        """A quarter of the centres are seeds, so that a small region gets cells of its own."""
+        """Draw the centres, and assign each pixel.
+
+        A quarter of them are seeds, so that a small region gets its own cells.
+        """
         pixels = int(grid.size.prod())
         count = int(np.clip(pixels // presets.PIXELS_PER_CELL, *presets.CELLS))
         drawn = [rng.choice(pixels, 3 * count // 4), *(rng.choice(own, count // 4 // len(seeds) + 1) for own in seeds)]
@@ -68,7 +71,7 @@ class Cells:
 
 
 def described_by(features: Feature | None, raster: Raster) -> list[Describe]:
-    """Without features, the channels and the texture are two spaces, whose evidence adds up."""
+    """A function for each space of features. By default there are two: the channels, and the texture."""
     grid = raster.grid
     if features is None:
         return [own.reshape(-1, own.shape[-1]).__getitem__ for own in (raster.pixels, _texture(raster))]

@@ -20,7 +20,9 @@ def best_outcome(competition: Competition, nearness: NDArray[np.float32], progre
     anchored = [competition.run(MEDIUM, leaning) for leaning in leanings]
     progress(0.6, "competing")
     if competition.purity(free) < max(map(competition.purity, anchored)) - presets.CLEARLY_PURER:
-        return max([*anchored, competition.run(FINE, leanings[-1])], key=fit)
+        anchored.append(competition.run(FINE, leanings[-1]))
+        fits = np.array([fit(own) for own in anchored])
+        return anchored[np.argmax(fits > fits.max() - presets.EQUAL_FITS)]  # the first of those that are as good
     if fit(fine := competition.run(FINE)) > fit(free):
         return fine
     return max([free, competition.run(COARSE)], key=competition.merit)

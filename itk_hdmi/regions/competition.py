@@ -27,7 +27,7 @@ _PIXELS_FOR_SIZES, _STEPS_FOR_SIZES = 20_000, 30
 
 
 class Outcome(NamedTuple):
-    """On the competition's blocks."""
+    """The end of one run, on the competition's blocks."""
 
     shares: Shares
     tables: list[NDArray[np.float32]]
@@ -39,7 +39,7 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Competition:
-    """It runs on one pixel of each block. Only the last steps visit them all."""
+    """The regions compete on one pixel of each block. Only the last steps visit every pixel."""
 
     blocks: Blocks
     spaces: Sequence[Cells]
@@ -50,9 +50,11 @@ class Competition:
     smoothness: float
 
     def run(self, grain: Grain, nearness: NDArray[np.float32] | None = None) -> Outcome:
-        """With `nearness` it is anchored: the seeds' places, their features, and the sizes that they imply all count.
+        """Estimate the densities and the labels in turn.
 
         Information alone favours regions of equal size, so a small one would spread into whatever is a little like it.
+        With `nearness`, the run is anchored against that: the seeds' places, their features and the sizes that they
+        imply all count.
         """
         first = tables = self._of_seeds[: None if grain.has_texture else 1]
         grid, seeds = self.blocks.grid, [self.blocks.holding(own) for own in self.seeds]
@@ -166,7 +168,7 @@ class Competition:
 def _summed(
     tables: Sequence[NDArray[np.float32]], cells: Sequence[NDArray[np.uint16]], start: NDArray[np.float32]
 ) -> NDArray[np.float32]:
-    """There may be more spaces than tables."""
+    """Add each space's evidence at its pixels' cells to `start`. Spaces beyond the last table are left out."""
     return sum((table.take(own, axis=0) for table, own in zip(tables, cells, strict=False)), start)
 
 

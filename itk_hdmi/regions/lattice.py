@@ -24,7 +24,7 @@ class Blocks:
 
     @classmethod
     def of(cls, fine: Grid, most: int) -> "Blocks":
-        """At most so many, and as near to cubes as they can be."""
+        """Cut a grid into at most so many blocks, which are as near to cubes as they can be."""
         factors = np.ones(fine.dimension, np.int64)
         while (fine.size // factors).prod() > most:
             sides = np.where(fine.size >= 4 * factors, fine.spacing * factors, np.inf)

@@ -35,11 +35,11 @@ def ascend(
     oversampling: float = 1,
     progress: Progress | None = None,
 ) -> tuple[Model, list[Stage]]:
-    """The model where it ends, and a record for each of its candidates. All see the same fresh batches at each step.
+    """Optimise a model. Gives the model where it ends, and a record for each of its candidates.
 
-    Unless the model has its own, the steps are Adam's, and the answer is Polyak's mean of where they went. A step stays
-    large enough to forget the start, and the mean takes out the noise. A hard pair thus simply runs longer, until
-    stretches of its path agree.
+    All candidates see the same fresh batches at each step. Unless the model has its own steps, they are Adam's, and the
+    answer is the mean of the positions (Polyak averaging). The steps stay large enough to forget the start, and the
+    mean takes out the noise. The run ends when successive stretches of its path agree, so a hard pair runs longer.
     """
     start, voxel_size = model.start, objective.voxel_size
     stepper = model.stepper(start)
@@ -79,7 +79,10 @@ def ascend(
 
 
 def _standard_error(path: NDArray[np.float64]) -> float:
-    """Of the mean position (of a typical member, in a group), from blocks, since successive steps are correlated."""
+    """The standard error of the mean position, or in a group that of a typical member.
+
+    It comes from the means of blocks of steps, since successive steps are correlated.
+    """
     bounds = np.arange(_BLOCKS + 1) * len(path) // _BLOCKS
     means = np.add.reduceat(path.reshape(len(path), -1), bounds[:-1]) / (bounds[1:] - bounds[:-1])[:, None]
     deviations = (means - means.sum(axis=0) / _BLOCKS).ravel()

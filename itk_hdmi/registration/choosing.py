@@ -26,7 +26,7 @@ def placed(plan: Plan, like: Candidate, matrix: Matrix) -> Candidate:
 
 
 def nearest_first(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
-    """By their scores, but of those that are as good as the best, the one nearest the given pose comes first."""
+    """Sort candidates by score. Of those that are as good as the best, the one nearest the given pose comes first."""
     ranked, corners = sorted(candidates, key=lambda own: -own.score), candidates[0].grid.corners(0.5)
     least = ranked[0].score - presets.EQUAL_SCORES * abs(ranked[0].score)
     start = Affine(given(plan, ranked[0]).matrices).map(corners)
@@ -38,6 +38,6 @@ def nearest_first(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
 
 
 def leading(plan: Plan, candidates: list[Candidate], most: int | None = None) -> list[Candidate]:
-    """Those that may win, in the order of `nearest_first`, and then the best two that may not."""
+    """The candidates that may win, sorted by `nearest_first`, and then the best two that may not, as rivals."""
     ruled_out = sorted((own for own in candidates if not own.may_win), key=lambda own: -own.score)
     return nearest_first(plan, [own for own in candidates if own.may_win])[:most] + ruled_out[:2]

@@ -28,7 +28,7 @@ class Composer:
 
 
 class _Member:
-    """One field on its way. Its steps are short wherever the chessboard's two colours pull different ways."""
+    """One field during its optimisation. Its steps are short wherever the two halves of the samples disagree."""
 
     def __init__(self, field: NDArray[np.float64], grid: Grid, voxel_size: float, stiffness: float) -> None:
         voxels = np.array(grid.per_array_axis(voxel_size / grid.spacing))
@@ -55,9 +55,10 @@ class _Member:
         return self._momenta[number]
 
     def _gains(self, total: NDArray, difference: NDArray) -> tuple[NDArray[np.float32], float]:
-        """A factor on the forces at each place, and the mean trust.
+        """The factor by which forces become a step at each place, and the mean trust.
 
-        Trust is the local correlation of the two colours' forces. The factor is that, over the strongest force so far.
+        The samples are split like the squares of a chessboard, and trust is the local correlation of the two halves'
+        forces. The factor is the trust divided by the strongest force so far.
         """
         squares = np.stack([np.einsum("...i,...i", own, own) for own in (total, difference)], axis=-1)
         sigmas = presets.TRUST_BLUR * self._sigmas / self._thinning

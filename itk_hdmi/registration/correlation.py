@@ -28,7 +28,7 @@ class Peaks(NamedTuple):
 def best_shifts(
     images: tuple[Orientations, Orientations], cells: tuple[float, float], turns: tuple[Turns, Turns], period: int
 ) -> Peaks:
-    """From the first image to the second, for each pair of a turn of the first and one of the second.
+    """Find the best shifts from the first image to the second, for every pair of their turns.
 
     Each image has its own size of cell, which is how a change of size is tried. The first should be the smaller.
     """
@@ -84,7 +84,7 @@ def repeats(raster: Raster, voxel_size: float, apart: float) -> NDArray[np.float
 
 
 def _highest(lattices: NDArray, count: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The places, around 0, and the heights of so many peaks of each in a stack. It overwrites them."""
+    """The places and heights of the highest peaks of each map in a stack. It overwrites the maps."""
     shape, numbers = np.array(lattices.shape[1:]), np.arange(len(lattices))
     flat, places, heights = lattices.reshape(len(lattices), -1), [], []
     around = np.indices([2 * _PEAK_RADIUS + 1] * len(shape)).reshape(len(shape), -1).T - _PEAK_RADIUS

@@ -38,11 +38,11 @@ class Edges:
 
     @cached_property
     def zoom(self) -> float:
-        """That of the start."""
+        """The change of size that the start makes."""
         return _zoom(self.start[:-1, :-1] @ self.motions.axes.T)
 
     def of(self, number: int, cell: float) -> Orientations:
-        """Of the fixed image, 0, or the moving one, 1."""
+        """The orientations of the fixed image, which is number 0, or of the moving one."""
         step = round(np.log2(cell) * _SCALES_PER_OCTAVE)
         if (number, step) not in self._seen:
             cell, ladder = 2 ** (step / _SCALES_PER_OCTAVE) * self.zoom**number, self.problem.voxel_sizes
@@ -72,13 +72,13 @@ class Edges:
         return replace(overlap, points=points, tensors=tensors, energies=energies, density=copies * overlap.density)
 
     def polished(self, matrix: Matrix, cell: float, kind: str) -> tuple[Matrix, float]:
-        """Where a climb from a pose ends, and the `Overlap.alignment` there."""
+        """Improve a pose to its nearest peak. Gives that, and the `Overlap.alignment` there."""
         overlap = self.overlap(matrix, cell)
         matrix = overlap.optimum(matrix, kind)
         return matrix, overlap.alignment(matrix)
 
     def relative(self, matrices: Matrix) -> NDArray[np.float64]:
-        """The linear parts of a stack, from the start's."""
+        """The linear parts of a stack of matrices, relative to that of the start."""
         return self.motions.axes @ np.linalg.solve(self.start, matrices)[:, :-1, :-1] @ self.motions.axes.T
 
 
@@ -109,7 +109,7 @@ class Overlap:
         return matrices[0]
 
     def pull(self, matrices: Matrix, samples: int | None = None) -> Forces:
-        """As `uncertainty.Pull`."""
+        """The forces under a stack of matrices. It serves as an `uncertainty.Pull`."""
         some = slice(None, None, 1 + len(self.points) // (samples or len(self.points) + 1))
         points = np.tile(self.points[some], (len(matrices), 1))
         weights = self._turned(self.tensors[some], matrices, some.step)
@@ -122,7 +122,10 @@ class Overlap:
         return float((tensors * found).sum() / np.sqrt(max(chance.sum() * self.density, 1e-30)))
 
     def breadth(self, matrix: Matrix) -> float:
-        """`parts.breadth`, for parts with equally much structure. A lone object then counts as the whole."""
+        """How evenly the match is spread, as in `parts.breadth`.
+
+        The parts hold equal amounts of structure, so that a lone object counts as the whole image.
+        """
         if not self.energies.any():
             return 0.0
         ordered = np.sort(self.energies)

@@ -18,13 +18,13 @@ from .models import Model, Parameters, Stepper
 
 
 def as_field(start: Spline, image: Grid, voxel_size: float) -> Field:
-    """Much the same displacement, on the grid that suits a level."""
+    """Approximate a displacement by a field, on the grid that suits a level."""
     grid = field_grid(image, voxel_size)
     return start if isinstance(start, Field) and start.grid.matches(grid) else unfolded(start.sampled_on(grid))
 
 
 def field_grid(image: Grid, voxel_size: float) -> Grid:
-    """It covers the image to the outer edges of its pixels, and is nowhere finer than those."""
+    """The grid of a field. It covers the image to the outer edges of its pixels, and is nowhere finer than those."""
     spacing = np.maximum(presets.VOXELS_PER_FIELD_CELL * voxel_size, image.spacing)
     size = np.where(image.size > 1, np.ceil(image.extent / spacing - 1e-6) + 1, 1)
     return Grid.create(size, spacing, image.center - image.direction @ ((size - 1) / 2 * spacing), image.direction)
@@ -38,7 +38,7 @@ class SmoothField(Field):
 
 @dataclass(frozen=True, eq=False)
 class FieldModel(Model):
-    """A displacement field, ahead of a transform that stays."""
+    """A displacement field to optimise. It acts before a transform that stays as it is."""
 
     field: Field
     following: Transform
@@ -59,7 +59,7 @@ class FieldModel(Model):
         return [SmoothField(parameters[0], self.field.grid).then(self.following)]
 
     def update(self, transforms: Sequence[Transform], forces: Sequence[list[Forces]]) -> tuple[Parameters, float]:
-        """The sum of the gradients from a chessboard's black and white squares, and then their difference."""
+        """Two gradients: the sum of those from the two halves of the samples, and their difference, which is noise."""
         (chain,) = transforms
         assert isinstance(chain, Chain) and isinstance(field := chain.stages[0], Field)
         gradients = np.zeros((2, *field.coefficients.shape))
@@ -79,7 +79,7 @@ class FieldModel(Model):
 
 
 def unfolded(field: Field) -> Field:
-    """Smoothed around every cell in which it may fold or nearly does, ever more widely, until none is left."""
+    """Smooth the field around every cell in which it may fold or nearly does, ever more widely, until none is left."""
     grid, vectors, least = field.grid, field.coefficients.copy(), presets.LEAST_DENSE_DETERMINANT
     rows, axes = vectors.reshape(-1, grid.dimension), np.eye(grid.dimension, dtype=int)
     cells, rounds = np.arange(len(rows)), 0

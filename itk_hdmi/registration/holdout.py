@@ -15,7 +15,7 @@ from .plan import Candidate, Plan
 
 
 class Gain(NamedTuple):
-    """In the blocks' mean agreement. All are in nats."""
+    """How much the mean agreement in the held-out blocks has risen. All figures are in nats."""
 
     before: float
     change: float
@@ -26,7 +26,7 @@ class Gain(NamedTuple):
         return self.change > max(presets.LARGE_GAIN * self.before, presets.CLEAR_GAIN * presets.LEAK)
 
     def is_enough(self, plan: Plan, candidate: Candidate) -> bool:
-        """The more that already speaks for a deformation, the less it takes. A higher `stiffness` asks for more."""
+        """Whether to keep the bending. Less is needed if a deformation is already likely, and more if it is stiff."""
         least, error = float(presets.CLEAR_GAIN), max(self.error, presets.LEAK)
         problem = candidate.problem
         if problem.has_fixed and max(candidate.uncertainties, default=0) > presets.DEFORMED * problem.pixel_size:
@@ -38,7 +38,7 @@ class Gain(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Holdout:
-    """Whole blocks are held out, since single samples would share their pixels with fitted ones."""
+    """Samples that are kept from a fit, to test it. They are whole blocks, since neighbouring patches share pixels."""
 
     objective: Objective
     samples: Samples
@@ -46,7 +46,7 @@ class Holdout:
 
     @classmethod
     def create(cls, objective: Objective, candidate: Candidate, plan: Plan) -> "Holdout":
-        """Gains will be measured from this candidate."""
+        """Choose the held-out samples. Gains will be measured from this candidate."""
         count = min(presets.HELD_OUT_SAMPLES * presets.ONE_HELD_OUT_IN, max(objective.voxels, presets.POOL))
         pool = objective.draw(count, plan.rng, transforms := candidate.transforms(plan))
         pool = replace(pool, rows=pool.rows[_is_held_out(pool.points, objective)[pool.rows]])
@@ -59,7 +59,7 @@ class Holdout:
         return replace(pool, rows=rows) if len(rows) > len(pool) / 2 else pool
 
     def gain(self, transforms: Sequence[Transform]) -> Gain:
-        """Its standard error comes from how far the blocks differ."""
+        """The gain of a bent candidate. Its standard error comes from how far the blocks differ."""
         if len(self.before) < presets.PARTS:
             return Gain(0, 0, presets.LEAK)
         changes = self.objective.agreements(self.samples, transforms)[self.samples.present] - self.before
@@ -73,5 +73,5 @@ def _blocks(points: Points, objective: Objective) -> NDArray[np.int64]:
 
 
 def _is_held_out(points: Points, objective: Objective) -> NDArray[np.bool_]:
-    """No two such blocks share a face."""
+    """Which points lie in held-out blocks. No two such blocks share a face."""
     return _blocks(points, objective) @ np.arange(1, points.shape[1] + 1) % presets.ONE_HELD_OUT_IN == 0

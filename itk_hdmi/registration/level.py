@@ -32,7 +32,7 @@ class Level:
     def create(
         cls, plan: Plan, leader: Candidate, voxel_size: float, kind: str, count: int, is_alone: bool = False
     ) -> "Level":
-        """With samples from the whole fixed image, or only from the leader's overlap if it has no rivals."""
+        """Draw the level's samples. They cover the fixed image, or only the leader's overlap if it has no rivals."""
         problem, transform = leader.problem, Affine(leader.matrices[0]).then(*plan.following)
         objective, oversampling, count = problem.at(voxel_size), 1.0, int(count * max(plan.effort, 1))
         pool = objective.draw(count, plan.rng, [transform]) if is_alone else None
@@ -64,7 +64,7 @@ class Level:
         ]
 
     def pull(self, matrices: Matrix, samples: int) -> Forces:
-        """As `uncertainty.Pull`."""
+        """The forces under a stack of matrices. It serves as an `uncertainty.Pull`."""
         rows = self.pool.split(int(presets.REFINE.batch_size * self.oversampling), int(samples * self.oversampling))
         transform, rows = Affine(matrices).then(*self.plan.following), np.tile(rows, (len(matrices), 1))
         found = self.objective.evaluate(self.pool.take(rows), [transform], candidates=len(matrices)).forces[0]
@@ -74,7 +74,7 @@ class Level:
     def agreements(
         self, matrices: Matrix, batch_size: int = presets.SCORING_BATCH, batches: int = presets.SCORING_BATCHES
     ) -> tuple[Points, NDArray[np.float32]]:
-        """Some samples, and (matrix, sample) the agreement at each under each of a stack. It is 0 off the overlap."""
+        """Some sample points, and their agreement (matrix, sample) under each matrix. It is 0 outside the overlap."""
         size = int(batch_size * self.oversampling)
         rows = self.pool.split(size, size * batches)
         found = np.zeros((len(matrices), len(self.pool.points) + 1), np.float32)  # the last column takes the padding
@@ -86,7 +86,7 @@ class Level:
         return self.pool.points[rows[rows >= 0]], found[:, rows[rows >= 0]] * np.float32(self.oversampling)
 
     def ranked(self, candidates: list[Candidate], *sizes: int) -> list[Candidate]:
-        """By their mean `agreements`, the best first, and without any that all but repeats a better one."""
+        """Sort candidates by their mean agreement, the best first. Any that nearly repeats a better one is dropped."""
         matrices = matrices_of(candidates)
         scores = self.agreements(matrices, *sizes)[1].mean(axis=1, dtype=float)
         return [replace(candidates[n], score=float(scores[n])) for n in self.best_distinct(matrices, scores)]
@@ -94,7 +94,10 @@ class Level:
     def best_distinct(
         self, matrices: Matrix, scores: NDArray[np.float64], most: int | None = None, apart: float = 0
     ) -> list[int]:
-        """Their numbers, the highest score first. Poses are distinct if they are so far `apart`, or a voxel or two."""
+        """The numbers of the distinct poses, the highest score first.
+
+        Two poses are distinct if they lie so far `apart`, which by default is a voxel or two.
+        """
         kept: list[int] = []
         waiting = np.argsort(-scores, kind="stable")
         while len(waiting) and len(kept) != most:

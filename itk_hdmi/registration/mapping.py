@@ -1,5 +1,7 @@
 """A transform between two images' spaces, and all that it carries. Results, chains and fits are such."""
 
+from __future__ import annotations
+
 import os
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -39,7 +41,7 @@ class Space:
     is_of_format_1: bool = False
 
     @classmethod
-    def of(cls, source: ImageSource | None, name: str) -> "Space":
+    def of(cls, source: ImageSource | None, name: str) -> Space:
         return cls() if source is None else cls((image := as_image(source, name)).grid, image, file_of(source))
 
     def placed(self, source: ImageSource, name: str) -> tuple[Image, bool]:
@@ -56,19 +58,62 @@ class Space:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Mapping:
-    """A transform from the space of a fixed image to that of a moving one."""
+    """A transform between the spaces of two images. It carries images and points both ways.
+
+    A `Result` is one, and so is what `chain`, `from_landmarks` and `load` give.
+
+    Attributes
+    ----------
+    transform
+        The `Transform` from fixed points to moving ones.
+    spaces
+        What is known of the "fixed" and the "moving" image: its grid, its pixels and its file.
+    is_itk
+        Whether `fixed_to_moving` and `moving_to_fixed` are ITK's transforms, and not SimpleITK's.
+
+    Examples
+    --------
+    >>> import SimpleITK as sitk
+    >>> import itk_hdmi as hdmi
+    >>> mapping = hdmi.load(sitk.TranslationTransform(2, [3, 4]))
+    >>> mapping.points_to_moving([[10, 10]])
+    array([[13., 14.]])
+    """
 
     transform: Transform
-    """From fixed points to moving ones."""
     spaces: dict[Side, Space]
     is_itk: bool = field(default=False, kw_only=True)
 
     def grid(self, side: Side) -> Grid:
+        """Give the grid of one of the two images.
+
+        Parameters
+        ----------
+        side
+            "fixed" or "moving".
+
+        Returns
+        -------
+        Grid
+            As `Image.grid`.
+        """
         if (grid := self.spaces[side].grid) is None:
             raise InputError(f"The transform does not come with the {side} image's grid. Pass that image too.")
         return grid
 
     def image(self, side: Side) -> Image:
+        """Give one of the two images, and read it again if need be.
+
+        Parameters
+        ----------
+        side
+            "fixed" or "moving".
+
+        Returns
+        -------
+        Image
+            With the geometry that it was registered with.
+        """
         return self.spaces[side].placed(self._source(side), f"{side} image")[0]
 
     def _source(self, side: Side) -> Image | Path:
@@ -80,15 +125,17 @@ class Mapping:
 
     @property
     def fixed_grid(self) -> Grid:
+        """The grid of the fixed image, on which resampled images lie."""
         return self.grid("fixed")
 
     @property
     def moving(self) -> Image:
+        """The moving image."""
         return self.image("moving")
 
     @property
     def matrix(self) -> Matrix:
-        """Homogeneous, from fixed points to moving ones, in LPS. Only a linear transform has one."""
+        """The homogeneous matrix from fixed points to moving ones, in LPS. Only a linear transform has one."""
         if not isinstance(linear := flattened(self.transform), Affine):
             raise InputError("A deformation has no matrix. Use its displacement field, or export it for ANTs.")
         return linear.matrix.copy()
@@ -112,18 +159,46 @@ class Mapping:
     def _backward(self) -> Transform:
         return self.transform.inverse()
 
-    def inverse(self) -> "Mapping":
-        """With the fixed image and the moving one in each other's places."""
+    def inverse(self) -> Mapping:
+        """Turn it round.
+
+        Returns
+        -------
+        Mapping
+            With the fixed image and the moving one in each other's places.
+        """
         inverse = Mapping(self._backward, {side: self.spaces[OTHER[side]] for side in OTHER}, is_itk=self.is_itk)
         inverse.__dict__["_backward"] = self.transform  # which is exact, unlike the inverse of an inverse
         return inverse
 
     def points_to_moving(self, points: ArrayLike) -> Points:
-        """From an (n, dimension) array of physical points in the fixed image."""
+        """Carry points from the fixed image to the moving one.
+
+        Parameters
+        ----------
+        points
+            An array (n, dimension) of physical coordinates, in the order (x, y, z).
+
+        Returns
+        -------
+        numpy.ndarray
+            Of the same shape. A point that is not finite becomes NaN.
+        """
         return _carried(points, self.transform)
 
     def points_to_fixed(self, points: ArrayLike) -> Points:
-        """From an (n, dimension) array of physical points in the moving image."""
+        """Carry points from the moving image to the fixed one.
+
+        Parameters
+        ----------
+        points
+            An array (n, dimension) of physical coordinates, in the order (x, y, z).
+
+        Returns
+        -------
+        numpy.ndarray
+            Of the same shape. A point that is not finite becomes NaN.
+        """
         return _carried(points, self._backward)
 
     def resample(
@@ -134,14 +209,26 @@ class Mapping:
         *,
         reference: ImageSource | None = None,
     ) -> Any:
-        """The moving image, or another image or series of its space, on the fixed grid or that of `reference`.
+        """Carry an image from the moving space onto the fixed grid.
 
-        It keeps every channel and its pixel type. `interpolation` is "linear", "cubic", "nearest" or "labels", which
-        gives labels smooth outlines. The default is nearest for an image that looks like labels, and linear for the
-        rest. What lies outside the image becomes `fill`, by default the image's own background.
+        Parameters
+        ----------
+        image
+            Any image or series of the moving space. The default is the moving image itself. An array or picture with no
+            geometry, of the moving image's size, is taken to be on its grid. A larger picture of the same proportions
+            is taken for a finer copy, and keeps its resolution.
+        interpolation
+            "linear", "cubic", "nearest", or "labels", which gives labels smooth outlines. The default is nearest for an
+            image that looks like labels, and linear for the rest.
+        fill
+            The value of what lies outside the image. The default is the image's own background.
+        reference
+            An image of the fixed space, whose grid is used in place of the fixed image's.
 
-        An array or picture with no geometry, of the moving image's size, is taken to be on its grid. A larger picture
-        of the same proportions is taken for a finer copy, and keeps its resolution.
+        Returns
+        -------
+        image
+            In the type that it was given as, or SimpleITK's for a file. It keeps its channels and its pixel type.
         """
         return self.carry(image, interpolation, fill, reference)[0].as_given()
 
@@ -153,7 +240,22 @@ class Mapping:
         *,
         reference: ImageSource | None = None,
     ) -> Any:
-        """As `resample`, but from the fixed space to the moving grid."""
+        """Carry an image from the fixed space onto the moving grid.
+
+        Parameters
+        ----------
+        image
+            Any image or series of the fixed space. The default is the fixed image itself.
+        interpolation, fill
+            As in `resample`.
+        reference
+            An image of the moving space, whose grid is used in place of the moving image's.
+
+        Returns
+        -------
+        image
+            As from `resample`.
+        """
         return self.inverse().resample(image, interpolation, fill, reference=reference)
 
     def carry(
@@ -163,7 +265,20 @@ class Mapping:
         fill: float | None,
         reference: ImageSource | None = None,
     ) -> tuple[Image | Series, Resampling]:
-        """As `resample`, in our own types, and with what was chosen. All frames of a series are treated alike."""
+        """Do as `resample` does, and also say what was chosen.
+
+        Parameters
+        ----------
+        source
+            The `image` of `resample`. All frames of a series are treated alike.
+        interpolation, fill, reference
+            As in `resample`.
+
+        Returns
+        -------
+        tuple
+            The image or series in the package's own form, and the interpolation and fill that were used.
+        """
         given = as_series(self._source("moving") if source is None else source, self.transform.dimension)
         sources = given.frames if isinstance(given, Series) else [given]
         frames, are_copies = zip(
@@ -188,16 +303,28 @@ class Mapping:
         return resized(self.fixed_grid, np.rint(self.fixed_grid.size * factor).astype(int)), True
 
     def displacement_field(self) -> Any:
-        """T(x) - x at every fixed pixel, with components (x, y, z)."""
+        """Tabulate how far each fixed pixel is moved.
+
+        Returns
+        -------
+        image
+            T(x) - x on the fixed grid, with the components (x, y, z) in physical units.
+        """
         return self._as_image(self.transform.displacements_on(self.fixed_grid))
 
     def jacobian_determinant(self) -> Any:
-        """The local change of volume at every fixed pixel. A fold would show as 0 or less."""
+        """Tabulate the local change of volume.
+
+        Returns
+        -------
+        image
+            On the fixed grid. It is 1 where the volume is kept, and a fold would show as 0 or less.
+        """
         return self._as_image(self.transform.determinants_on(self.fixed_grid)[..., None])
 
     @cached_property
     def least_jacobian(self) -> float:
-        """The most that any fixed pixel shrinks in volume. It is above 0 if nothing folds, for a mirror image too."""
+        """The least Jacobian determinant at any fixed pixel. It is above 0 if nothing folds, for a mirror image too."""
         determinants = self.transform.determinants_on(self.fixed_grid)
         return float(determinants.min() if determinants.sum() > 0 else -determinants.max())
 
@@ -209,7 +336,17 @@ class Mapping:
         return float(np.sqrt(np.square(self.transform.map(points) - points).sum(axis=1).mean()))
 
     def export(self, path: str | os.PathLike, to: str, *, overwrite: bool = False) -> None:
-        """Write it for another tool. `to` is ants, fsl, freesurfer, matrix, field, inverse or jacobian."""
+        """Write the transform for another tool.
+
+        Parameters
+        ----------
+        path
+            The file to write. For "ants" and "inverse", its suffix chooses among .mat, .tfm, .h5 and a warp image.
+        to
+            "ants", "fsl", "freesurfer", "matrix", "field", "inverse" or "jacobian".
+        overwrite
+            Whether to replace the file if it exists.
+        """
         files = tuple(space.file for space in self.spaces.values() if space.file is not None)
         grids = self.spaces["fixed"].grid, self.spaces["moving"].grid
         export(self.transform, *grids, to, Destination(Path(path).parent, files, overwrite), Path(path).name)

@@ -14,7 +14,10 @@ _MOST_KNOTS = 2_000_000
 
 
 def plan_meshes(image: Grid, voxel_sizes: list[float], spacing: ArrayLike | None) -> list[tuple[Grid, float]]:
-    """Coarse to fine, each with the voxel size at which it is fitted. Those of the linear pyramid bound these."""
+    """The B-spline's meshes from coarse to fine, each with the voxel size at which it is fitted.
+
+    Those sizes stay within the range of the linear stage's pyramid.
+    """
     extent, finest = image.extent[image.size > 1], voxel_sizes[-1]
     side = float(np.exp(np.log(extent).mean()))
     if spacing is None:
@@ -37,7 +40,7 @@ def plan_meshes(image: Grid, voxel_sizes: list[float], spacing: ArrayLike | None
 
 
 def knot_grids(image: Grid, spacing: NDArray[np.float64], count: int) -> list[Grid]:
-    """Coarse to fine, each with half the spacing of the one before. The last just covers the image, as in ITK."""
+    """The control points of each mesh, at half the spacing of the one before. The last just covers the image."""
     cells = np.maximum(np.round(image.extent / spacing), 1)
     spacing, corner = image.extent / cells, image.to_physical(np.full(image.dimension, -0.5))
     return [
@@ -67,7 +70,7 @@ def bending(coefficients: NDArray[np.float64], grid: Grid, scale: float = 1) -> 
 
 
 def bending_weight(grid: Grid, voxel_size: float, volume: float, axes: int) -> float:
-    """The penalty is a mean over the cells that the samples fill, of differences in voxels."""
+    """The factor that makes `bending` a mean over the cells that the samples fill, with differences in voxels."""
     cells = max(volume / np.sort(grid.spacing)[-axes:].prod(), 1)
     fineness = max(presets.VOXELS_PER_CELL * voxel_size / grid.spacing.min(), 1)
     return presets.BENDING / (cells * voxel_size**2) * fineness**presets.STIFFENING

@@ -28,7 +28,7 @@ class Stepper(Protocol):
     average: Parameters
 
     def step(self, gradient: Parameters, size: float, weight: float) -> None:
-        """Of about this size. The new position gets this `weight` in the average."""
+        """Take one step of about this size. The new position gets this `weight` in the running average."""
 
 
 class _Adam:
@@ -44,7 +44,7 @@ class Model(ABC):
     @property
     @abstractmethod
     def name(self) -> str:
-        """Of its kind of transform."""
+        """The name of its kind of transform."""
 
     @property
     @abstractmethod
@@ -63,7 +63,7 @@ class Model(ABC):
         """The model that starts from these parameters."""
 
     def stepper(self, start: Parameters) -> Stepper:
-        """For its own parameters, or for a group of such models."""
+        """The `Stepper` for this model's parameters, or for those of a group of such models."""
         return _Adam(start)
 
 
@@ -99,7 +99,7 @@ class LinearModel(Model):
 
 @dataclass(frozen=True, eq=False)
 class SplineModel(Model):
-    """A cubic B-spline, ahead of a transform that stays."""
+    """A cubic B-spline to optimise. It acts before a transform that stays as it is."""
 
     spline: Spline
     following: Transform
@@ -172,7 +172,7 @@ class GroupModel(Model):
 
 
 def _of_each(parameters: Parameters) -> Parameters:
-    """(member, 1, ...), less the members' mean."""
+    """Split a group's parameters by member, as (member, 1, ...), after taking out their mean."""
     return (parameters - parameters.mean(axis=1, keepdims=True)).swapaxes(0, 1)
 
 

@@ -50,10 +50,10 @@ class Held:
 
 
 class Motions:
-    """Changes of a matrix that keep it of one kind. A unit of any parameter moves `points` by a root mean square of 1.
+    """The ways in which a matrix can change and stay of its kind, with their scales.
 
-    That is the whole of parameter scaling. The `patch_axes` span the directions in which to move, so that a single
-    slice stays in its plane, unless it `may_leave` that for another in a volume.
+    A unit of any parameter moves `points` by a root mean square of 1, so no other scaling is needed. Motion is along
+    the `patch_axes`. So a single slice stays in its plane, unless it `may_leave` it to find its place in a volume.
     """
 
     def __init__(
@@ -95,11 +95,11 @@ class Motions:
         self._linear, self._shifts = generators[..., :-1].reshape(-1, dimension**2), generators[..., -1].copy()
 
     def like(self, kind: str, points: Points) -> "Motions":
-        """Of another kind and for other points, along the same axes."""
+        """The motions of another kind of transform and for other points, along the same axes."""
         return Motions(kind, points, self._patch_axes, self.held, self.leaves_plane)
 
     def within(self, directions: NDArray[np.float64]) -> "Motions":
-        """Only those along some orthonormal columns of parameters."""
+        """Only the motions in a subspace of the parameters, which is given by orthonormal columns."""
         fewer = copy(self)
         fewer._linear, fewer._shifts = directions.T @ self._linear, directions.T @ self._shifts
         return fewer
@@ -113,7 +113,10 @@ class Motions:
         return self.changed(matrices, exponentials(generators), parameters @ self._shifts)
 
     def changed(self, matrices: Matrix, about_pivot: NDArray[np.float64], shifts: NDArray[np.float64]) -> Matrix:
-        """After a linear map of the fixed space about the pivot, and a shift. One matrix serves for any number."""
+        """Matrices that first apply a linear map about the pivot and a shift.
+
+        A single matrix is used for all of those.
+        """
         linear, result = matrices[:, :-1, :-1], np.empty((len(shifts), *matrices.shape[1:]))
         result[:] = matrices
         result[:, :-1, :-1] = turned = linear @ about_pivot
@@ -121,22 +124,28 @@ class Motions:
         return result
 
     def shifted(self, matrices: Matrix, shifts: NDArray[np.float64]) -> Matrix:
-        """One matrix, after each of some shifts of the fixed space."""
+        """One matrix with each of some shifts of the fixed space applied first."""
         return self.changed(matrices, np.tile(np.eye(len(self.pivot)), (len(shifts), 1, 1)), shifts)
 
     def between(self, matrix: Matrix, other: Matrix) -> NDArray[np.float64]:
-        """The parameters that move a matrix as near as they can to another, from which it `is_turned_little`."""
+        """The parameters that take one matrix as near as possible to another.
+
+        The two may differ by only a small turn.
+        """
         generator = _logarithm(np.linalg.solve(matrix[:-1, :-1], other[:-1, :-1]))
         gap = np.linalg.solve(self._shift_axes(matrix[:-1, :-1]), (other - matrix)[:-1] @ [*self.pivot, 1])
         generators = np.hstack([self.radius * self._linear, self._shifts])
         return np.linalg.lstsq(generators.T, np.append(self.radius * generator, gap))[0]
 
     def pulled(self, forces: Forces, start: Matrix, matrices: Matrix) -> NDArray[np.float64]:
-        """The `gradient`, from forces that are dealt evenly among a stack of matrices near one start."""
+        """The `gradient` from forces. They are split evenly among a stack of matrices that lie near one start."""
         return self.gradient(start[None], matrices, Affine(matrices).gradient(forces).reshape(matrices[:, :-1].shape))
 
     def gradient(self, starts: Matrix, matrices: Matrix, entries: NDArray[np.float64]) -> NDArray[np.float64]:
-        """From the gradient of the top rows of matrices that have moved from `starts`, to that of their parameters."""
+        """Apply the chain rule, from the gradient of matrices' entries to that of their parameters.
+
+        The matrices have moved from `starts`, and only their top rows count.
+        """
         forces = entries[..., -1:]
         torques = matrices[:, :-1, :-1].mT @ (entries[..., :-1] - forces * self.pivot)
         pulls = forces.mT @ self._shift_axes(starts[:, :-1, :-1])
@@ -147,7 +156,7 @@ class Motions:
         return np.sqrt((((matrices - other) @ self._landmarks) ** 2).sum(axis=(-2, -1)) / self._landmarks.shape[1])
 
     def _shift_axes(self, linear: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Held shifts must not turn with the candidate."""
+        """The directions of the free shifts. If some are held, the rest must not turn with the candidate."""
         return linear if self.held is None else self.held.start[:-1, :-1]
 
 
@@ -160,7 +169,7 @@ def _logarithm(matrix: NDArray[np.floating]) -> NDArray[np.float64]:
 
 
 def is_turned_little(matrix: Matrix, other: Matrix) -> bool:
-    """By less than about a quarter turn, and not mirrored."""
+    """Whether one matrix differs from another by less than about a quarter turn, and is not its mirror image."""
     return bool(np.linalg.eigvals(np.linalg.solve(matrix[:-1, :-1], other[:-1, :-1])).real.min() > 0.1)
 
 

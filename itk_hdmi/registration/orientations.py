@@ -29,7 +29,10 @@ class Orientations:
 
     @classmethod
     def of(cls, raster: Raster, cell: float, onto: Matrix, keeps_contrast: bool) -> "Orientations":
-        """Pooled over cells of a physical size. `onto` maps physical points to the space of the search."""
+        """The orientations of an image, pooled over cells of a physical size.
+
+        `onto` maps physical points to the space of the search.
+        """
         grid, dimension = raster.grid, raster.grid.dimension
         products = slope_products(raster.pixels.reshape(-1, *raster.pixels.shape[-3:]), dimension)
         raster = replace(raster, pixels=products.reshape(*grid.shape, -1))
@@ -51,17 +54,17 @@ class Orientations:
         return cls(raster, places, raster.pixels[present], energies, points - centre, centre)
 
     def density(self, cell: float) -> float:
-        """Points in a cell."""
+        """The number of points in a cell."""
         grid = self.raster.grid
         return float(np.maximum(cell / grid.spacing[grid.size > 1], 1).prod())
 
     def on_lattice(self, turns: NDArray[np.float64], cell: float, period: int) -> NDArray[np.float32]:
-        """(turn, entry, x, y[, z]): after each turn about the centre, on a lattice that repeats."""
+        """The tensors after each turn about the centre, on a periodic lattice, shaped (turn, entry, x, y[, z])."""
         return spread(self.points, self.tensors, np.ascontiguousarray(turns / cell), mixers(turns), period)
 
 
 def _floor(energies: NDArray[np.float32], keeps_contrast: bool) -> float:
-    """Edges that are fainter than this stay faint. An empty background has no say in it."""
+    """The strength below which an edge is not normalised, and so stays faint. Empty background is ignored."""
     energies = energies[energies > 1e-3 * energies.sum() / max(len(energies), 1)]
     if not len(energies):
         return 1.0

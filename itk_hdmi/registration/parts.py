@@ -9,12 +9,15 @@ from ..neighbors.regions import regions
 
 
 def parts(points: Points) -> NDArray[np.int64]:
-    """(part, point): the numbers of equally many points in each, in their own order. A few are left over."""
+    """Cut points into compact parts of equal size. Gives their numbers (part, point). A few are left over."""
     return np.sort(regions(points, presets.PARTS), axis=1)
 
 
 def breadth(points: Points, evidence: NDArray[np.floating]) -> float:
-    """The mean evidence without the best third of the parts, as a share of that in all. It is 1 if it lies evenly."""
+    """How evenly the evidence is spread. It is 1 if evenly, and 0 if it all lies in a few parts.
+
+    It is the mean without the best third of the parts, as a share of the mean over all.
+    """
     if len(points) < presets.PARTS:
         return 0.0
     means = np.sort(evidence[parts(points)].mean(axis=1))

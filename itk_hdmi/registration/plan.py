@@ -60,7 +60,7 @@ class Candidate:
         return any(spline.coefficients.any() for spline in self.splines)
 
     def transforms(self, plan: "Plan") -> list[Transform]:
-        """Whole, and of the kind that the user asked for."""
+        """The finished transforms, with all their stages, and of the kind that the user asked for."""
         stages: list[list[Transform]] = [
             [Affine.of_kind(m, self.grid.center, plan.kind), *plan.following] for m in self.matrices
         ]
@@ -92,7 +92,7 @@ class Plan:
     progress: Progress = field(default_factory=Progress)
 
     def is_mirrored(self, matrices: Matrix) -> NDArray[np.bool_]:
-        """Which of a stack have the other handedness than the start."""
+        """Which matrices of a stack are mirror images of the start."""
         return np.linalg.det(matrices) * (1 if self.initial is None else np.linalg.det(self.initial)) < 0
 
 

@@ -1,5 +1,7 @@
 """What a registration gives back. Stored pickles name this module, so it stays below the outputs that it offers."""
 
+from __future__ import annotations
+
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,17 +21,43 @@ from .verdict import Verdict
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(Mapping):
-    """A transform, how it was found, and how far to trust it. It pickles, with the images in it."""
+    """A transform, how it was found, and how far to trust it. `register` makes it.
+
+    It has all the methods of `Mapping`, which carry images and points. It pickles, with its images.
+
+    Attributes
+    ----------
+    history
+        The stages of the run. Each has its `transform`, its `voxel` size, the criterion's `values` at each step, and a
+        `stop_reason`.
+    verdict
+        Whether it can be trusted, and if not, why.
+    settings
+        A dictionary of what was run.
+    uncertainty
+        The expected error of a point in the overlap, in physical units. It is None if it was stored by version 0.1.0.
+    agreement
+        What `agreement_map` shows, on a coarse grid of its own.
+    stored
+        The files of the "resampled" image and the "report", if it was loaded. They serve if its images are not at hand.
+    transform, spaces, is_itk
+        As in `Mapping`.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> result = hdmi.register("fixed.mha", "moving.mha")
+    >>> result.reliable, result.uncertainty < 1, result.matrix.shape
+    (True, True, (4, 4))
+    >>> result.save("result")
+    """
 
     history: tuple[Stage, ...]
     verdict: Verdict
     settings: dict[str, Any]
     uncertainty: float | None = None
-    """The expected error of a point in the overlap, in physical units. Results of format 1 have none."""
     agreement: Image | None = None
-    """What `agreement_map` shows, on a coarse grid of its own."""
     stored: dict[str, Path] = field(default_factory=dict)
-    """The "resampled" image and the "report" of one that was loaded. They serve if its images are not at hand."""
 
     @property
     def reliable(self) -> bool:
@@ -38,10 +66,12 @@ class Result(Mapping):
 
     @property
     def stop_reason(self) -> str:
+        """Why the last stage ended."""
         return self.history[-1].stop_reason
 
     @property
     def has_images(self) -> bool:
+        """Whether both images are in memory, or still in their files."""
         images = [space.image for space in self.spaces.values()]
         return all(isinstance(own, Image) or (own is not None and own.exists()) for own in images)
 
@@ -59,22 +89,40 @@ class Result(Mapping):
         return super().resample(image, interpolation, fill, reference=reference)
 
     def agreement_map(self) -> Any:
-        """How well the images agree around each fixed pixel after bending, in nats. It is 0 where they do not.
+        """Show how well the images agree around each fixed pixel, after a deformation.
 
-        It is NaN where nothing was compared, as in flat background or outside a mask.
+        Returns
+        -------
+        image
+            In nats, on the fixed grid. It is about 0 where they do not agree. It is NaN where nothing was compared, as
+            in flat background or outside a mask.
         """
         if self.agreement is None:
             raise InputError('This result has no map of agreement. Register with transform="bspline" or "dense".')
         return self._as_image(resample(self.agreement, self.fixed_grid, None, "linear", np.nan).pixels)
 
     def save(self, folder: str | os.PathLike, *, overwrite: bool = False) -> None:
-        """Write the folder that `itk-hdmi register` does. `hdmi.load` opens it."""
+        """Write the folder that `itk-hdmi register` does. `hdmi.load` opens it.
+
+        Parameters
+        ----------
+        folder
+            It is made if it does not exist.
+        overwrite
+            Whether to replace an earlier result there.
+        """
         from ..outputs.folder import save_alone
 
         save_alone(self, Path(folder), overwrite)
 
     def plot(self) -> Any:
-        """The report, as a Matplotlib figure."""
+        """Draw the report.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The fixed image's edges on the moving image, before and after.
+        """
         from ..outputs.report import as_figure
 
         return as_figure(self)

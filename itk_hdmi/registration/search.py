@@ -35,7 +35,7 @@ class Search:
 
     @cached_property
     def cell(self) -> float:
-        """At an unchanged size."""
+        """The physical size of a cell, if the images keep their sizes."""
         return self._lattice(1.0)[0]
 
     def _sizes(self) -> list[float]:

@@ -10,7 +10,7 @@ _SLIGHT_RISE = 0.1  # of a slice's thickness, from its centre to its corner
 
 
 def are_parallel(fixed: Grid, moving: Grid) -> bool:
-    """True, too, unless both are single slices."""
+    """Whether two single slices are parallel. It is true for any other images."""
     if not _are_slices(fixed, moving):
         return True
     tilt = np.linalg.norm(np.cross(_normal(fixed), _normal(moving)))

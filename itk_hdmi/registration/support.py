@@ -13,9 +13,10 @@ from .uncertainty import Estimate
 
 
 def without_guesses(level: Level, winner: Candidate, found: Estimate) -> Estimate:
-    """Back at the start in as many doubtful directions as leave the match as good, and less certain by as much.
+    """Undo the motion along directions for which there is no evidence, and add it to the uncertainty.
 
-    A doubtful direction is far flatter than another, or is not known to a pixel and has not clearly moved.
+    A direction is doubtful if it is far flatter than another, or if it is not known to a pixel and has not clearly
+    moved. As many of those are undone as leave the match as good as it was.
     """
     motions, pixel, start = level.motions, winner.problem.pixel_size, given(level.plan, winner).matrices[0]
     if not is_turned_little(found.matrix, start):  # then the start says nothing of the pose

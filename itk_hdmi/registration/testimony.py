@@ -26,7 +26,7 @@ class Testimony(NamedTuple):
     witness: Witness
 
     def without_mirror(self) -> "Testimony":
-        """A mirror image that is clearly better then counts as any other rival."""
+        """Drop the doubt about a mirror image. One that is clearly better then counts as any other rival."""
         return self._replace(rival=max(self.rival, _if_clearly_better(self.mirror)), mirror=0.0)
 
     def verdict(self, bar: float = 1.0) -> Verdict:
@@ -44,7 +44,10 @@ class Testimony(NamedTuple):
 
 
 def of_edges(winner: Candidate, survey: Survey) -> Testimony:
-    """The winner counts as the peak that it is on, if any, since its rivals were polished as that was."""
+    """What the edges say of the winner.
+
+    It gets the alignment of the peak that it lies on, if any. That peak was improved just as its rivals were.
+    """
     edges, matrix, reach = survey.edges, winner.matrices[0], presets.SAME_PEAK * survey.cell
     overlap = edges.overlap(matrix, survey.cell / presets.POLISHING[edges.dimension][1])
     peaks = list(zip(survey.peaks, edges.motions.distances(matrices_of(survey.peaks), matrix), strict=True))
@@ -57,7 +60,7 @@ def of_edges(winner: Candidate, survey: Survey) -> Testimony:
 
 
 def of_patches(plan: Plan, winner: Candidate, rivals: list[Candidate]) -> Testimony:
-    """From the two levels at which the winner stands out most, since a real match shows at more than one scale."""
+    """What the patches say, from the winner's two best levels, since a real match shows at more than one scale."""
     found = []
     for own in _at_each_level(plan, winner, rivals):
         is_clear = own.verdict().reliable and own.mirror <= presets.CLOSEST_RIVAL["patches"]
@@ -75,7 +78,7 @@ def of_patches(plan: Plan, winner: Candidate, rivals: list[Candidate]) -> Testim
 
 
 def without_rivals(plan: Plan, winner: Candidate) -> Testimony:
-    """Its prominence is as `of_patches` gives it, at far less cost."""
+    """What the patches say if no distant pose is tried. That gives the same prominence at far less cost."""
     sizes, found = winner.problem.voxel_sizes, []
     for voxel_size in sizes[1:] + sizes[:1]:
         found.append(_testimony(plan, voxel_size, [winner]))
@@ -87,7 +90,7 @@ def without_rivals(plan: Plan, winner: Candidate) -> Testimony:
 def _at_each_level(plan: Plan, winner: Candidate, rivals: list[Candidate]) -> Iterator[Testimony]:
     """The winner, its rivals and its own repeats are optimised alike, and then scored on fresh samples."""
     may_turn = plan.search is not None and plan.kind != "translation" and plan.held is None
-    plan, sizes = replace(plan, held=None, effort=1), winner.problem.voxel_sizes  # so that it always means the same
+    plan, sizes = replace(plan, held=None, effort=1), winner.problem.voxel_sizes  # so a verdict never depends on them
     rivals = [own for own in rivals if own.may_win][: presets.RIVALS] + [own for own in rivals if not own.may_win][:1]
     rivals += _half_turn_and_mirror(Level.create(plan, winner, sizes[0], plan.kind, presets.POOL), winner, may_turn)
     for voxel_size in sizes[1:] + sizes[:1]:
@@ -101,7 +104,10 @@ def _at_each_level(plan: Plan, winner: Candidate, rivals: list[Candidate]) -> It
 
 
 def _testimony(plan: Plan, voxel_size: float, poses: list[Candidate]) -> Testimony:
-    """Of the first of the poses. Heights are taken from the mean of some nearby poses, which match by chance alone."""
+    """What one level says of the first pose, against the others.
+
+    Heights are measured from the mean of some nearby poses, which match by chance alone.
+    """
     samples = presets.SCORING_BATCH * presets.SCORING_BATCHES
     level = Level.create(replace(plan, effort=1), poses[0], voxel_size, rigid_or_less(plan.kind), samples)
     matrices, distance = matrices_of(poses), presets.NEARBY * voxel_size
@@ -129,7 +135,7 @@ def _testimony(plan: Plan, voxel_size: float, poses: list[Candidate]) -> Testimo
 
 
 def _half_turn_and_mirror(level: Level, winner: Candidate, may_turn: bool) -> list[Candidate]:
-    """The half-turns and the best mirror image, about the middle of what matches: what wrong axes would give."""
+    """The rivals that wrong axes would give: the half-turns and the best mirror image, about the matching part."""
     points, (evidence,) = level.agreements(winner.matrices)
     axes, centre = level.motions.axes, centre_of(points, evidence)
     flips: Matrix = np.tile(np.eye(len(centre) + 1), (2 ** len(axes) - 1, 1, 1))
@@ -147,5 +153,8 @@ def _half_turn_and_mirror(level: Level, winner: Candidate, may_turn: bool) -> li
 
 
 def _if_clearly_better(share: float) -> float:
-    """A pose that the settings rule out casts doubt only then, since an object may simply be symmetric."""
+    """The share of a pose that the settings rule out, or 0 unless it is clearly better than the winner.
+
+    An equally good one casts no doubt, since the object may simply be symmetric.
+    """
     return share if share >= presets.CLEARLY_BETTER else 0.0

@@ -15,9 +15,9 @@ _BCC_REACH = 0.559  # the farthest that a point is from a body-centred cubic lat
 
 
 def covering(dimension: int, planes: list[tuple[int, int]], gap: float) -> tuple[Turns, Turns]:
-    """Slight turns, and symmetries of the cube. Their products come within `gap` radians of any turn in the planes.
+    """Two sets of turns whose products come within `gap` radians of any turn in the planes, or its mirror image.
 
-    They do so with a mirror image too.
+    The first set has slight turns, and the second has the symmetries of the cube.
     """
     symmetries = _of_the_cube(dimension)
     axes = {axis for plane in planes for axis in plane}
@@ -33,7 +33,7 @@ def covering(dimension: int, planes: list[tuple[int, int]], gap: float) -> tuple
 
 
 def angles(linear: NDArray[np.floating]) -> NDArray[np.float64]:
-    """By which each of a stack of similarities turns. A mirror image counts as a half-turn."""
+    """The angle by which each similarity in a stack turns. A mirror image counts as a half-turn."""
     dimension, determinants = linear.shape[-1], np.linalg.det(linear)
     traces = np.trace(linear, axis1=-2, axis2=-1) / np.abs(determinants) ** (1 / dimension)
     return np.where(determinants < 0, np.pi, np.arccos(np.clip((traces - dimension + 2) / 2, -1, 1)))

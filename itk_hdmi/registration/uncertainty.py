@@ -29,10 +29,11 @@ class Estimate(NamedTuple):
 
 
 def estimate(pull: Pull, motions: Motions, matrix: Matrix, reach: float, samples: int) -> Estimate:
-    """Huber's sandwich: the scatter of the parts' gradients, over the curvature within about `reach` of an optimum.
+    """Estimate a pose's covariance by Huber's sandwich formula.
 
-    Differences are too noisy to give a whole Hessian. So its axes are taken from the scatter of the samples' own
-    gradients, which has much its shape, and only the curvature and the scatter along each are measured.
+    That is the scatter of the gradients from parts of the overlap, over the curvature within about `reach` of the
+    optimum. Finite differences are too noisy for a whole Hessian. So its axes are taken from the scatter of the
+    samples' own gradients, which has nearly its shape, and only the curvature and the scatter along each are measured.
     """
     forces, count = pull(matrix[None], 12 * samples), len(motions)
     unknown = Estimate(matrix, np.eye(count) * motions.radius**2 / max(count, 1))
@@ -59,7 +60,7 @@ def estimate(pull: Pull, motions: Motions, matrix: Matrix, reach: float, samples
 
 
 def combined(estimates: Sequence[Estimate], motions: Motions, bias: float) -> Estimate:
-    """Each counts by its precision, allowing for a `bias` that all its parts may share.
+    """The mean of estimates, weighted by their precisions. Each may also have a `bias` that its scatter cannot show.
 
     They come from the same images, so their errors are not taken to average out.
     """

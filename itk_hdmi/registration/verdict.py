@@ -33,24 +33,53 @@ _CAUSES = {
 
 @dataclass(frozen=True)
 class Verdict:
+    """Whether a result can be trusted. As text, it gives the likely cause of any doubt, and what to try.
+
+    Attributes
+    ----------
+    prominence
+        How far the match stands out, in standard deviations of what a wrong pose gives.
+    rival
+        How well the best distant pose matches, as a share of this one's.
+    doubt
+        A word for why it is unreliable, such as "faint" or "mirror", or None if it is reliable.
+    witness
+        What the two figures were measured on: "edges" or "patches".
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> verdict = hdmi.register("fixed.mha", "moving.mha").verdict
+    >>> verdict.reliable, verdict.doubt
+    (True, None)
+    """
+
     prominence: float
-    """How far the match stands out, in standard deviations of what a wrong pose gives."""
     rival: float
-    """How well the best distant pose matches, as a share of this one's."""
     doubt: Doubt | None
-    """Why it is unreliable, or None."""
     witness: Witness = "patches"
-    """What the figures were measured on."""
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Verdict":
-        """From a summary or a pickle. Format 1 has no `doubt`, which then follows from the limits of that time."""
+        """Rebuild a verdict that was stored.
+
+        Parameters
+        ----------
+        record
+            The "verdict" of a summary. Format 1 has no `doubt`, which then follows from the limits of that version.
+
+        Returns
+        -------
+        Verdict
+            As it was when it was stored.
+        """
         prominence, rival = record["prominence"], record["rival"]
         doubt = record.get("doubt", "faint" if prominence < 4.5 else "rival" if rival > 0.9 else None)
         return cls(prominence, rival, doubt, record.get("witness", "patches"))
 
     @property
     def reliable(self) -> bool:
+        """Whether there is no doubt."""
         return self.doubt is None
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -1,5 +1,7 @@
 """Many images to one, on local processes or a Dask cluster."""
 
+from __future__ import annotations
+
 import inspect
 import os
 from collections.abc import Callable, Sequence
@@ -47,14 +49,43 @@ def register_many(
     progress: bool | Listener = False,
     **options: Any,
 ) -> list[Outcome]:
-    """`register(fixed, image, transform, **options)` for each of `moving`. A failure gives its error in its place.
+    """Register each of many images to one, in several processes.
 
-    `moving_masks` and `labels` have one for each moving image, or None. The labels are carried along, and saved.
+    Parameters
+    ----------
+    fixed, transform, progress
+        As in `register`.
+    moving
+        A list of images.
+    moving_masks
+        A list with a mask or None for each moving image.
+    labels
+        A list with a label image or None for each moving image. They are carried along, and saved.
+    output
+        A folder in which each result gets a folder of its own, beside a table of all verdicts and an index page. A
+        rerun loads the results that are there for the same images and settings.
+    overwrite
+        Whether to replace results that are there for other images or settings.
+    interpolation, fill
+        As in `Result.resample`, for the images that are saved.
+    workers
+        The number of local processes. The default is one for each core.
+    scheduler
+        The address of a Dask cluster to use in their place. Its workers must see the same files.
+    **options
+        Further keywords of `register`.
 
-    With `output`, each result is saved in a folder of its own, beside a table of all verdicts and an index page. A
-    rerun loads those that are there for the same images and settings. Others are replaced only with `overwrite`.
-    `interpolation` and `fill` are those of `Result.resample`, for the saved images. The work goes to `workers` local
-    processes, or to the Dask cluster at the address `scheduler`, whose workers must see the same files.
+    Returns
+    -------
+    list
+        For each moving image, its `Result`, or the exception that it raised. One failure does not stop the rest.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> outcomes = hdmi.register_many("fixed.mha", ["moving.mha", "missing.mha"], workers=1)
+    >>> [type(outcome).__name__ for outcome in outcomes]
+    ['Result', 'InputError']
     """
     if not isinstance(moving, list | tuple):
         raise InputError(f"moving must be a list of images, not a {type(moving).__name__}.")
@@ -118,7 +149,7 @@ def short_names(images: Sequence[ImageSource]) -> list[str]:
 
 
 def _stem(path: Path) -> str:
-    """Never "." or "..", which as a folder's name would lead out of the output."""
+    """A file's name without its suffixes. It is never "." or "..", which as a folder would lead out of the output."""
     stem = Path(path.name.removesuffix(".gz")).stem
     return path.name if path.is_dir() or not stem.strip(".") else stem
 
@@ -135,7 +166,7 @@ class _Study:
     """The options that decide whether a stored result is the one asked for."""
 
     @classmethod
-    def create(cls, fixed: ImageSource, output: ImageOutput, options: dict[str, Any], threads: int) -> "_Study":
+    def create(cls, fixed: ImageSource, output: ImageOutput, options: dict[str, Any], threads: int) -> _Study:
         """Whatever would fail every subject fails here, once."""
         signature = inspect.signature(register)
         signature.bind(None, None, **options)
@@ -161,7 +192,10 @@ class _Study:
     def register(
         self, source: ImageSource, mask: ImageSource, labels: ImageSource, destination: Destination | None
     ) -> Outcome:
-        """The result holds no image that the caller has, or can read, so that a whole cohort's fit in memory."""
+        """Register one subject.
+
+        The result is stripped of its images, so that a whole cohort's results fit in memory.
+        """
         try:
             moving = as_image(source, "moving image")
             result = self._register(moving, source, mask, labels, destination)

@@ -1,5 +1,7 @@
 """How good a transform is, by landmarks, by labels and by its Jacobian."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -20,13 +22,34 @@ def evaluate(
     labels: tuple[ImageSource, ImageSource] | None = None,
     coordinates: str | None = None,
 ) -> dict[str, Any]:
-    """Figures for a result, a chain, or anything that `load` opens, in plain numbers and lists.
+    """Measure a transform by landmarks, by labels and by its Jacobian.
 
-    `landmarks` is the fixed points and the moving ones, as `from_landmarks` takes them. They give "landmarks": the
-    `errors` in the moving image, in physical units, with their `mean`, `median` and `max`, and the mean `before`.
-    `labels` is a fixed label image and a moving one. They give "dice": that of each label but 0 under `labels`, and the
-    `mean` over those that both images have. "jacobian" has the determinant's `min`, `max` and `mean` over the fixed
-    grid, the `log_sd` and the share of pixels that are `folded`.
+    Parameters
+    ----------
+    transform
+        A result, a chain, or anything that `load` opens.
+    landmarks
+        The fixed points and the moving ones, as `from_landmarks` takes them.
+    labels
+        A label image of the fixed image, and one of the moving image.
+    coordinates
+        As in `carry_points`, for landmarks in files.
+
+    Returns
+    -------
+    dict
+        Plain numbers and lists. "landmarks" has the `errors` in the moving image, in physical units, with their `mean`,
+        `median` and `max`, and the mean `before`. "dice" has the overlap of each label but 0 under `labels`, and the
+        `mean` over those that both images have. "jacobian" has the determinant's `min`, `max` and `mean` over the fixed
+        grid, the standard deviation `log_sd` of its logarithm, and the share of pixels that are `folded`.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> result = hdmi.register("fixed.mha", "moving.mha")
+    >>> figures = hdmi.evaluate(result, landmarks=("fixed_points.csv", "moving_points.csv"))
+    >>> figures["landmarks"]["mean"] < 0.5
+    True
     """
     mapping, figures = as_mapping(transform), {}
     grid = mapping.spaces["fixed"].grid

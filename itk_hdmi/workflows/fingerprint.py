@@ -39,9 +39,9 @@ def counted_options(options: dict[str, Any], defaults: dict[str, Any]) -> dict[s
 
 
 def fingerprint(fixed: Image, moving: Image, options: dict[str, Any], recorded: dict[str, Grid]) -> str:
-    """Of content and not of file names or dates, so that a result is skipped only if it would come out the same.
+    """A hash of the images' content and the settings, so that a result is skipped only if it would be the same.
 
-    Readers differ in a grid's last digits, so one that matches the `recorded` grid of its side counts as that one.
+    Readers differ in a grid's last digits, so a grid that matches the `recorded` one of its side counts as that one.
     """
     on_fixed, on_moving = _Digest(recorded.get("fixed")), _Digest(recorded.get("moving"))
     parts = [
@@ -80,7 +80,7 @@ class _Digest:
 
 
 def _content(source: Any) -> Image:
-    """Of an image that belongs to another. A bare array has that one's axes, so none of them is in doubt."""
+    """What to hash of a mask or labels. A bare array has the axes of its image, so none is taken for channels."""
     return Image.from_array(source) if isinstance(source, np.ndarray) else as_image(source, "image")
 
 

@@ -1,5 +1,7 @@
 """Multi-atlas segmentation: atlases are registered to an image, and vote on each of its pixels."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,12 +31,35 @@ def fuse_labels(
     progress: bool | Listener = False,
     **options: Any,
 ) -> Any:
-    """Label an image from atlases, each of which is a pair of an image and its labels.
+    """Label an image by registering atlases to it, and letting them vote on each pixel.
 
-    At each pixel, an atlas's vote counts by how well it agrees with the image there. The atlases need not have the
-    image's contrast. One that does not match reliably is left out, with a warning. `mask` marks the part of the image
-    to register by, and `options` are further keywords of `register`. The labels are of the type that the image was
-    given as, and are 0 where no atlas reaches.
+    An atlas's vote counts by how well it agrees with the image around that pixel. An atlas that does not match reliably
+    is left out, with a warning.
+
+    Parameters
+    ----------
+    image
+        The image to label, in any form that `register` takes.
+    atlases
+        A list of pairs, each of an image and its labels. They need not have the contrast of `image`.
+    mask
+        An image that is not zero on the part of `image` to register by.
+    transform, threads, progress
+        As in `register`.
+    **options
+        Further keywords of `register`.
+
+    Returns
+    -------
+    image
+        The labels, in the type that `image` was given as. They are 0 where no atlas reaches.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> atlases = [("subject2.mha", "labels2.mha"), ("subject3.mha", "labels3.mha")]
+    >>> hdmi.fuse_labels("subject1.mha", atlases).GetSize()
+    (128, 128)
     """
     is_listed = isinstance(atlases, list | tuple) and all(isinstance(own, list | tuple) for own in atlases)
     if not is_listed or {len(own) for own in atlases} != {2}:

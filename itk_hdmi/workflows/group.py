@@ -1,5 +1,7 @@
 """Groupwise registration: every image moves, and the common space stays at their mean."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 
@@ -41,11 +43,33 @@ def register_group(
     threads: int | None = None,
     progress: bool | Listener = False,
 ) -> list[Result]:
-    """Align a list of images, or the frames of one series, by their multi-information.
+    """Align several images at once, in a common space that favours none of them.
 
-    Each result's `fixed_to_moving` maps the common space to its image. The transforms average to the identity.
-    `masks` is a list with one for each image, or one for all. Without `search`, the images start where their headers
-    put them. The other keywords are those of `register`.
+    The images may be of different modalities. For a long series, `correct_motion` is the better choice.
+
+    Parameters
+    ----------
+    images
+        A list of images, or one series whose last axis is time. In an array, time is the first axis.
+    masks
+        A list with a mask or None for each image, or one mask for all.
+    search
+        Whether to look for each image's start. Without it, they start where their headers put them.
+    transform, features, measure, grid_spacing, stiffness, effort, levels, seed, threads, progress
+        As in `register`.
+
+    Returns
+    -------
+    list of Result
+        One for each image. Its `fixed_to_moving` maps the common space to that image. The transforms of the reliable
+        ones average to the identity.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> results = hdmi.register_group(["fixed.mha", "moving.mha", "third.mha"])
+    >>> [result.reliable for result in results]
+    [True, True, True]
     """
     require_settings(transform, grid_spacing, stiffness, effort)
     rng = np.random.default_rng(require_count("seed", seed, 0))

@@ -1,5 +1,7 @@
 """The verdict on a transform that was found elsewhere."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import Any
 
@@ -30,11 +32,31 @@ def judge(
     seed: int = 0,
     threads: int | None = None,
 ) -> Verdict:
-    """Whether a transform from any tool aligns two images, and if not, the likely cause.
+    """Say whether a transform from any tool aligns two images, and if not, give the likely cause.
 
-    `transform` maps points of `fixed` to those of `moving`. It is a SimpleITK or ITK transform, an `hdmi.Transform` or
-    a file. The images are registered afresh, and it is reliable if that result is, and if it lies within 2 pixels or 3
+    The images are registered afresh. The transform is reliable if that result is, and if it lies within 2 pixels or 3
     uncertainties of it. A deformation is judged in this way by its affine part, and then by how it bends.
+
+    Parameters
+    ----------
+    transform
+        A SimpleITK or ITK transform, an `hdmi.Transform` or a file. It maps points of `fixed` to those of `moving`.
+    fixed, moving, fixed_mask, moving_mask, seed, threads
+        As in `register`.
+
+    Returns
+    -------
+    Verdict
+        Its `reliable` is the answer, and its text says what to try.
+
+    Examples
+    --------
+    >>> import SimpleITK as sitk
+    >>> import itk_hdmi as hdmi
+    >>> hdmi.judge("fixed.mha", "moving.mha", "truth.tfm").reliable
+    True
+    >>> hdmi.judge("fixed.mha", "moving.mha", sitk.Euler3DTransform()).doubt
+    'off'
     """
     rng = np.random.default_rng(require_count("seed", seed, 0))
     with using_threads(threads):
@@ -62,7 +84,10 @@ def judge(
 
 
 def _doubt_of_bending(plan: Plan, best: Candidate, given: Transform) -> Doubt | None:
-    """It must match as well as the best matrix does, gain nothing from a shift, and pass what our own must."""
+    """Any doubt about another tool's deformation.
+
+    It must match as well as the best matrix does, gain nothing from a shift, and pass the checks of our own.
+    """
     assert best.voxel_size is not None
     objective = best.problem.at(best.voxel_size)
     points, agreements = surveyed(objective, [given], plan.rng)

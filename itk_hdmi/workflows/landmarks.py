@@ -1,5 +1,7 @@
 """Pairs of points, and the matrix that fits them."""
 
+from __future__ import annotations
+
 import os
 from dataclasses import dataclass
 from typing import Any
@@ -38,11 +40,32 @@ def from_landmarks(
     moving: ImageSource | None = None,
     coordinates: str | None = None,
 ) -> LandmarkFit:
-    """The transform that takes each fixed point nearest to the moving one of the same number, by least squares.
+    """Fit a transform to pairs of points, by least squares.
 
-    Points are (n, dimension) arrays of physical coordinates, or files that `carry_points` reads. One table with
-    columns for both sides may be passed twice. `transform` is "translation", "rigid", "similarity" or "affine". Files
-    in pixels need the images `fixed` and `moving`.
+    Parameters
+    ----------
+    fixed_points, moving_points
+        Arrays (n, dimension) of physical coordinates, or files that `carry_points` reads. Points of the same number
+        belong together. One table with columns for both sides may be passed twice.
+    transform
+        "translation", "rigid", "similarity" or "affine".
+    fixed, moving
+        The images. They are needed for points in pixels, and to resample by the fit.
+    coordinates
+        As in `carry_points`.
+
+    Returns
+    -------
+    Mapping
+        It can be the `initial` of a registration. Its `residuals` give, for each pair, how far the fixed point lands
+        from the moving one.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> fit = hdmi.from_landmarks("fixed_points.csv", "moving_points.csv", "rigid")
+    >>> bool(fit.residuals.max() < 0.1)
+    True
     """
     if transform not in LINEAR_KINDS:
         raise InputError(f"transform must be one of {', '.join(LINEAR_KINDS)}, not {transform!r}.")
@@ -94,7 +117,7 @@ def fitted(points: Points, targets: Points, kind: str, spaces: dict[Side, Space]
 
 
 def as_start(points: Points, targets: Points, transform: str, spaces: dict[Side, Space]) -> LandmarkFit:
-    """For a registration. A few clicks say little of a shear, so it is affine only where they show a mirror image."""
+    """Fit a registration's start. A few clicks say little of a shear, so it is affine only for a mirror image."""
     kind = transform if transform in LINEAR_KINDS[:2] else "similarity"
     is_solid = min(_rank(points), _rank(targets)) == points.shape[1]
     fit = fitted(points, targets, kind, spaces)

@@ -1,5 +1,7 @@
 """Opening results and other tools' transforms, and joining them into chains."""
 
+from __future__ import annotations
+
 import os
 from dataclasses import replace
 from itertools import pairwise
@@ -24,10 +26,29 @@ def load(
 ) -> Any:
     """Open a result's folder, or a transform from any tool.
 
-    A pair's folder gives a `Result`, and a group's gives a list of them. A transform's file, a SimpleITK or ITK
-    transform or a matrix gives a `Mapping`, which maps and resamples like a result. It needs `fixed` or `moving` for
-    whatever depends on that image's grid. `format` is "fsl" or "matrix" for a file of bare numbers, and FSL's needs
-    both images. The formats "ants" and "freesurfer" are recognised.
+    Parameters
+    ----------
+    source
+        A folder that this package wrote, a transform's file, a warp image, a SimpleITK or ITK transform, or a matrix.
+    fixed, moving
+        The images. A folder needs them only if they have moved. Any other source needs them for whatever depends on
+        their grids.
+    format
+        "fsl" or "matrix" for a file of bare numbers, and FSL's needs both images. The formats "ants" and "freesurfer"
+        are recognised without it.
+
+    Returns
+    -------
+    Result, list of Result, or Mapping
+        A pair's folder gives a `Result`, and the folder of a group, series or template gives a list of them. The rest
+        give a `Mapping`.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> truth = hdmi.load("truth.tfm", fixed="fixed.mha")
+    >>> truth.resample("moving.mha").GetSize()
+    (64, 64, 64)
     """
     if format not in (None, *FORMATS):
         raise InputError(f"format must be one of {', '.join(FORMATS)}, not {format!r}.")
@@ -44,7 +65,7 @@ def load(
 
 
 def as_mapping(source: Any, **options: Any) -> Mapping:
-    """As `load`, where one is needed."""
+    """As `load`, but a folder with several results is refused."""
     mapping = (
         source
         if isinstance(source, Mapping) and all(own is None for own in options.values())
@@ -58,8 +79,23 @@ def as_mapping(source: Any, **options: Any) -> Mapping:
 def chain(*links: Any) -> Mapping:
     """Join transforms, so that an image goes through all of them with one interpolation.
 
-    The moving space of each link is the fixed space of the next. The chain's fixed image is the first link's, and its
-    moving image is the last's. A link is a result or anything that `load` opens. `link.inverse()` turns one round.
+    Parameters
+    ----------
+    *links
+        Results, or anything that `load` opens. The moving image of each is the fixed image of the next.
+        `link.inverse()` turns one round.
+
+    Returns
+    -------
+    Mapping
+        Its fixed image is the first link's, and its moving image is the last link's.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> first, second = hdmi.register("fixed.mha", "third.mha"), hdmi.register("third.mha", "moving.mha")
+    >>> hdmi.chain(first, second)
+    <Mapping: 3D, linear>
     """
     if not links:
         raise InputError("A chain needs a link. Pass one or more results or transforms.")
@@ -78,7 +114,11 @@ def _stages(transform: Transform) -> list[Transform]:
 
 
 def _require_a_joint(first: Mapping, second: Mapping, number: int) -> None:
-    """Two images of one space may have any grids. But if other ends match where these do not, a link is misplaced."""
+    """Refuse two links that seem to be in the wrong order or direction.
+
+    Two images of one space may have any grids, so the ends that meet need not match. But if they do not, and other ends
+    do, a link is misplaced.
+    """
     if first.transform.dimension != second.transform.dimension:
         raise InputError(f"Of links {number} and {number + 1}, one is 2D and the other 3D.")
 
@@ -97,7 +137,7 @@ def _require_a_joint(first: Mapping, second: Mapping, number: int) -> None:
 
 
 def _is_within_one_grid(*mappings: Mapping) -> bool:
-    """Whether any has the same grid on both sides, so that a match of its other end says nothing."""
+    """Whether any link has the same grid at both ends. A match with its other end then proves nothing."""
     grids = ([space.grid for space in mapping.spaces.values()] for mapping in mappings)
     return any(first is not None and second is not None and first.matches(second) for first, second in grids)
 
@@ -121,7 +161,7 @@ def _of_another_tool(source: Any, format: str | None, spaces: dict[Side, Space])
 
 
 def _joined(known: Space, given: Space | None) -> Space:
-    """A recorded grid stays, so that an image that is given is placed on it."""
+    """Add the given images to a stored space. Its recorded grid stays, and they are placed on it."""
     if given is None or known.grid is None:
         return given or known
     return replace(known, image=given.image, file=given.file)

@@ -43,13 +43,13 @@ class Member:
 
 @dataclass(frozen=True, eq=False)
 class Members:
-    """Their results hold no images, so that those of a whole cohort fit in memory."""
+    """The images of a template. Their results hold no images, so that a whole cohort's fit in memory."""
 
     each: list[Member]
     on_workers: Run
 
     def placed(self, options: dict[str, Any], progress: Progress) -> list[Result]:
-        """By matrices, to one of them. If most others do not match that, it may be odd, so the next is tried."""
+        """Register all to one of them by matrices. If most do not match it, it may be odd, so the next is tried."""
         tries = []
         for anchor in self.each[:_MOST_ANCHORS]:
             results = self._round(_placed, (anchor.normalized(), options), [(own,) for own in self.each], progress)
@@ -78,7 +78,7 @@ class Members:
 
 
 def _placed(shared: Shared, member: Member) -> Result:
-    """It gets no second try, since the mean of the others will be easier to match."""
+    """One member's rough matrix. A failure gets no second try, since the next round's mean will be easier to match."""
     (anchor, options), image = shared, as_image(member.image, "image")
     if (channels := image.channels - image.has_alpha) != anchor.channels:
         raise InputError(f"It has {channels} channels, and another has {anchor.channels}. Pass images that are alike.")

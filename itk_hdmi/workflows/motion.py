@@ -1,5 +1,7 @@
 """Motion correction: every frame of a series is registered to one reference, and resampled there."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -45,16 +47,37 @@ NAMES = (TABLE, PLOT, SUMMARY)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CorrectedSeries:
-    """A series without its motion, and what that motion was."""
+    """A series without its motion, and what that motion was. `correct_motion` makes it.
+
+    Attributes
+    ----------
+    series
+        The corrected frames in the package's own form. `image` gives them in yours.
+    reference
+        The `Image` that the frames were registered to.
+    results
+        A `Result` for each frame. Its `fixed_to_moving` maps points of the reference to those of the frame.
+    table
+        A dictionary with an array for each column of motion.tsv. `pandas.DataFrame(table)` takes it as it is.
+    bvecs
+        The turned b-vectors, shaped (frame, 3), or None if none were given.
+    inputs
+        The files that were read, which `save` never replaces.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> corrected = hdmi.correct_motion("series.nii.gz", reference=0)
+    >>> corrected.table["framewise_displacement"].shape
+    (4,)
+    >>> corrected.save("corrected")
+    """
 
     series: Series
     reference: Image
     results: list[Result]
-    """For each frame. Its `fixed_to_moving` maps points of the reference to those of the frame."""
     table: motion.Table
-    """An array for each column, by its name. `pandas.DataFrame(table)` takes it as it is."""
     bvecs: NDArray[np.float64] | None
-    """(frame, component), if any were given."""
     inputs: dict[str, tuple[Path, ...]]
 
     @property
@@ -68,7 +91,13 @@ class CorrectedSeries:
         return frame_names(len(self.results))
 
     def plot(self) -> Any:
-        """The table, as a Matplotlib figure."""
+        """Plot the table.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The shifts, the turns and the framewise displacement. Unreliable frames are shaded.
+        """
         from matplotlib import pyplot
 
         return motion.draw(
@@ -76,12 +105,17 @@ class CorrectedSeries:
         )
 
     def save(self, folder: str | os.PathLike, *, overwrite: bool = False) -> None:
-        """Write the folder that `itk-hdmi motion` does. `hdmi.load` gives its results."""
+        """Write the folder that `itk-hdmi motion` does. `hdmi.load` gives its results.
+
+        Parameters
+        ----------
+        folder
+            It is made if it does not exist.
+        overwrite
+            Whether to replace an earlier result there.
+        """
         destination = Destination(Path(folder), paths_among(*self.inputs.values()), overwrite)
         destination.require_free(NAMES)
-        self.write(destination)
-
-    def write(self, destination: Destination) -> None:
         save_group(self.results, self.names, None, destination, {"inputs": self.inputs}, self._write_files)
 
     def _write_files(self, folder: Path) -> list[str]:
@@ -120,12 +154,38 @@ def correct_motion(
 ) -> CorrectedSeries:
     """Undo the motion in a series, whose frames may differ in contrast.
 
-    `series` is a list of frames, or one image whose last axis (an array's first) is time. `reference` is "mean", the
-    number of a frame from 0, or an image. `mask` marks the part of it to follow. `bvecs` are FSL's b-vectors or their
-    file, which are turned with their frames. `radius` is that of the head, for the framewise displacement.
-    `interpolation` and `fill` are those of `Result.resample`, and the other keywords are those of `register`.
-
     A frame that is blank or matches poorly is marked unreliable, and takes the transform of the nearest reliable one.
+
+    Parameters
+    ----------
+    series
+        A list of frames, or one image whose last axis is time. In an array, time is the first axis.
+    reference
+        What the frames are registered to: "mean", the number of a frame from 0, or an image.
+    mask
+        An image that is not zero on the part of the reference to follow.
+    bvecs
+        The b-vectors of a diffusion series in FSL's convention, or their file. They are turned with their frames.
+    radius
+        That of the head, in physical units. The framewise displacement counts a turn as its arc at this radius.
+    interpolation, fill
+        As in `Result.resample`, for the corrected frames.
+    transform, features, measure, grid_spacing, stiffness, effort, seed, threads, progress
+        As in `register`.
+
+    Returns
+    -------
+    CorrectedSeries
+        The series, each frame's result, and a table of the motion.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> corrected = hdmi.correct_motion("series.nii.gz")
+    >>> corrected
+    <CorrectedSeries: 4 of 4 frames reliable>
+    >>> corrected.image.GetSize()
+    (64, 64, 64, 4)
     """
     require_settings(transform, grid_spacing, stiffness, effort)
     require_positive("radius", radius)
@@ -168,7 +228,7 @@ def correct_motion(
 
 
 def _chosen(reference: Any, frames: list[Image]) -> Image | None:
-    """None stands for the mean."""
+    """The reference that the user chose, or None for the mean."""
     if len(frames) < 2:
         raise InputError("A series needs two or more frames. Pass a list of them, or an image with a time axis.")
     if isinstance(reference, int | np.integer):
@@ -209,7 +269,7 @@ def _registered(frames: Sequence[Image], reference: Reference, transform: str, p
 
 
 def _with_gaps_filled(results: list[Result]) -> list[Result]:
-    """A pose that is in doubt gives way to that of the nearest frame that has one, the earlier of two."""
+    """Give each frame whose pose is in doubt that of the nearest frame with a sure one, the earlier of two."""
     placed = np.flatnonzero([own.reliable or own.agreement is not None for own in results])
     if not len(placed):
         raise RegistrationError("No frame matches the reference reliably. Pass another reference, or another mask.")

@@ -1,5 +1,7 @@
 """The one call."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -54,28 +56,72 @@ def register(
     threads: int | None = None,
     progress: bool | Listener = False,
 ) -> Result:
-    """Find the transform that maps points of `fixed` to those of `moving`.
+    """Find the transform that maps points of `fixed` to the matching points of `moving`.
 
-    Images are paths, SimpleITK or ITK images, arrays, or lists of these as channels. `transform` is "translation",
-    "rigid", "similarity", "affine", "bspline" or "dense". Masks mark, with non-zero values, the pixels that may be
-    read. Without one, padding and whatever else frames an image is left out.
+    Parameters
+    ----------
+    fixed, moving
+        Each is the path of a file or a DICOM folder, a SimpleITK, ITK or nibabel image, an array indexed (z, y, x), an
+        `Image`, or a list of these as the channels of one image.
+    transform
+        "translation", "rigid", "similarity", "affine", "bspline" or "dense". The last two are deformations, and follow
+        an affine stage.
+    fixed_mask, moving_mask
+        Images that are not zero wherever pixels may be read. Without a mask, padding and the dark surround of a field
+        of view are left out.
+    initial
+        Where to start: a transform or its file, a result or its folder, a homogeneous matrix, or the pair (fixed
+        points, moving points). The result includes it.
+    features
+        What to compare around each point: an object of `hdmi.features`, or a name such as "haar". The default is
+        patches of 3 points an axis.
+    measure
+        How to compare them: an object of `hdmi.measures`, or a name such as "nmi". The default is mutual information.
+    search
+        Whether to look for the start among all shifts and turns. It is on unless `initial` is given. Of poses that
+        match equally well, it takes the one nearest the headers' or the initial one.
+    any_rotation
+        Search more closely from the outset, and not only when the first result is in doubt. It turns the search on.
+    allow_mirror
+        Return a mirror image, as an affine transform, if that matches best. It turns the search on.
+    grid_spacing
+        The distance between a B-spline's control points, in physical units: one number, or one for each axis.
+    stiffness
+        A factor on how strongly a deformation resists bending.
+    effort
+        A factor on the samples and steps, and so on the time. It lies between 0.05 and 50.
+    levels
+        The voxel sizes of the pyramid, as multiples of the images' own. (8, 4, 2) stops at half the resolution.
+    hold
+        The shifts ("tx", "ty", "tz") and turns ("rx", "ry", "rz") that stay as they are at the start. It needs a
+        translation, rigid or similarity transform.
+    seed
+        For the random samples. One seed gives the same bits at any number of threads.
+    threads
+        How many to use. The default is one for each core.
+    progress
+        True for a bar, or a function that gets the share that is done and the name of the work in hand.
 
-    `features` and `measure` are objects of `hdmi.features` and `hdmi.measures`, or their names on the command line.
+    Returns
+    -------
+    Result
+        The transform, with a verdict on whether to trust it.
 
-    `initial` is where to start: a transform or its file, a result or its folder, a homogeneous matrix, or the pair
-    (fixed points, moving points). The result includes it. `search` looks for the start
-    among all shifts and turns, and is on unless `initial` is given. Of poses that match equally well it takes the one
-    nearest the headers' or the initial one. With `any_rotation` it searches closely from the outset, and not only
-    when the first result is in doubt. A mirror image is returned only with `allow_mirror`.
-    A B-spline has knots `grid_spacing` physical units apart. `stiffness` is a factor on how strongly it, or a dense
-    field, resists bending.
+    Raises
+    ------
+    InputError
+        If an image or a setting cannot be used.
+    RegistrationError
+        If the run cannot go on, as when the images do not overlap.
 
-    `effort` is a factor on the samples and steps, and so on the time. `levels` are the pyramid's voxel sizes as
-    multiples of the images' own, such as (4, 2, 1). `hold` lists the shifts ("tx", "ty", "tz") and turns ("rx", "ry",
-    "rz") that stay as they are at the start.
-
-    One `seed` gives the same bits at any number of `threads`. `progress` is True for a bar, or a function that gets
-    the share done and the name of the work in hand.
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> result = hdmi.register("fixed.mha", "moving.mha", transform="rigid")
+    >>> result.reliable
+    True
+    >>> result.resample().GetSize()
+    (64, 64, 64)
     """
     require_settings(transform, grid_spacing, stiffness, effort)
     if any_rotation and (transform == "translation" or search is False):

@@ -25,12 +25,37 @@ def carry_points(
     decimal: str | None = None,
     overwrite: bool = False,
 ) -> int:
-    """Write a file of points again, with the points carried `to` the "fixed" or the "moving" image. Gives their count.
+    """Write a file of points again, with the points carried to the other image.
 
-    `transform` is a result, a chain, or anything that `load` opens. The file is a table, Slicer's markups or GeoJSON,
-    and keeps all else that it holds. `coordinates` is "lps", "ras" or "pixel", for a file that does not say. The
-    default is "lps", but "pixel" for GeoJSON. `columns` lists a table's coordinates by name, or by number from 1.
-    `decimal` is "." or ",", for a table whose numbers leave that open.
+    Parameters
+    ----------
+    transform
+        A result, a chain, or anything that `load` opens.
+    source
+        A table, a file of Slicer's markups, or GeoJSON.
+    output
+        The file to write. It has the format of `source`, and keeps all else that it holds.
+    to
+        The image to carry them to: "fixed" or "moving".
+    coordinates
+        "lps", "ras" or "pixel", for a file that does not say. The default is "lps", but "pixel" for GeoJSON.
+    columns
+        A table's columns of coordinates, by name or by number from 1. By default they are found by their names.
+    decimal
+        "." or ",", for a table whose numbers leave that open.
+    overwrite
+        Whether to replace `output` if it exists.
+
+    Returns
+    -------
+    int
+        The number of points.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> hdmi.carry_points("truth.tfm", "fixed_points.csv", "carried.csv", to="moving")
+    5
     """
     if to not in OTHER:
         raise InputError(f'to must be "fixed" or "moving", not {to!r}.')
@@ -54,7 +79,7 @@ def carry_points(
 
 
 def pixel_grid(spaces: dict[Side, Space], side: Side) -> Grid:
-    """That whose pixels are meant: of an image that was passed, which may be a finer copy, or else the recorded one."""
+    """The grid whose pixels are meant: that of an image that was passed, or else the recorded one."""
     space = spaces[side]
     if space.grid is None:
         raise InputError(f"Points in pixels need the {side} image's grid. Pass that image too.")

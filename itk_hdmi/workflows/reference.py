@@ -59,7 +59,7 @@ class Reference:
         return replace(self.method.plan, rng=np.random.default_rng([self.method.seed, number]))
 
     def register(self, frame: Image, number: int) -> Candidate | None:
-        """By a matrix. It gives None for a frame that shows nothing, or nothing where the reference does."""
+        """Register a frame by a matrix. It gives None if the frame shows nothing where the reference does."""
         grid, method = self.pyramid.image.grid, self.method
         nearest = sorted(self.poses, key=lambda other: abs(other - number))[:1]
         try:

@@ -1,5 +1,7 @@
 """Segmentation from seeds or a rough outline."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -42,12 +44,37 @@ def segment(
 ) -> Any:
     """Divide an image into the regions whose labels say most about its feature vectors.
 
-    `seeds` has a label wherever it is known, and 0 elsewhere. Seeds keep their labels. With `rough`, it is instead a
-    rough outline of each region, which is free to move, and 0 is a region too. A single label is always taken so.
+    Parameters
+    ----------
+    image
+        In any form that `register` takes. Pass several scans on one grid as a list.
+    seeds
+        An image with a label wherever it is known, and 0 elsewhere, or a picture of strokes in one colour for each
+        region. Seeds keep their labels.
+    rough
+        Take `seeds` as a rough outline of each region, which is free to move. Then 0 is a region too. Seeds with a
+        single label are always taken so.
+    mask
+        An image that is not zero on the part to segment.
+    features
+        An object of `hdmi.features`, or its name. The default is the channels and their local texture.
+    smoothness
+        A factor on the cost of a boundary's length.
+    seed, threads, progress
+        As in `register`.
 
-    `features` is an object of `hdmi.features` or its name. The default is the channels and their local texture.
-    `smoothness` is a factor on the cost of a boundary's length. The labels are of the type that the image was given
-    as. They are 0 outside `mask`, and where the image has no value.
+    Returns
+    -------
+    image
+        The labels, in the type that `image` was given as. They are 0 outside the mask, and where the image has no
+        value.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> labels = hdmi.segment("textures.png", "seeds.png")
+    >>> labels[5, 120], labels[50, 80]
+    (1, 2)
     """
     require_positive("smoothness", smoothness)
     rng = np.random.default_rng(require_count("seed", seed, 0))
@@ -93,7 +120,7 @@ def _require_regions(names: NDArray, grid: Grid) -> None:
 
 
 def _seeded(marks: NDArray, names: NDArray, present: NDArray[np.bool_]) -> list[Pixels]:
-    """A few clicks show no density, so the pixels around them are taken in."""
+    """Each region's seed pixels. A few clicks show no density, so the pixels around them are added."""
     examples = []
     for name in names:
         own = np.flatnonzero((marks == name) & present)

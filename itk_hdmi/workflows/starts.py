@@ -1,5 +1,7 @@
 """The global search, for a script that goes on by itself."""
 
+from __future__ import annotations
+
 import warnings
 from typing import Any
 
@@ -25,9 +27,29 @@ _KINDS = {
 def find_start(fixed: ImageSource, moving: ImageSource, transform: Any = "rigid", **options: Any) -> Any:
     """Search all shifts and turns, and give the best as a transform from which a script can start.
 
-    `transform` is an ITK or SimpleITK transform, and the result is a new one of its class, centred on the fixed image.
-    It may also be "translation", "rigid", "similarity" or "affine". The result is then ITK's for ITK images, and
-    otherwise SimpleITK's. `options` are those of `register`, such as masks. A start that is in doubt gets a warning.
+    A start that is in doubt gets a warning.
+
+    Parameters
+    ----------
+    fixed, moving
+        As in `register`.
+    transform
+        An ITK or SimpleITK transform of the class that you want, or "translation", "rigid", "similarity" or "affine".
+    **options
+        Further keywords of `register`, such as masks.
+
+    Returns
+    -------
+    transform
+        A new one of that class, centred on the fixed image. For a name, it is ITK's if the images are, and otherwise
+        SimpleITK's.
+
+    Examples
+    --------
+    >>> import SimpleITK as sitk
+    >>> import itk_hdmi as hdmi
+    >>> hdmi.find_start("fixed.mha", "moving.mha", sitk.VersorRigid3DTransform()).GetName()
+    'VersorRigid3DTransform'
     """
     is_sitk, is_itk = isinstance(transform, sitk.Transform), is_itk_object(transform)
     name = transform.Downcast().GetName() if is_sitk else transform.GetNameOfClass() if is_itk else transform
@@ -55,7 +77,7 @@ def find_start(fixed: ImageSource, moving: ImageSource, transform: Any = "rigid"
 
 
 def _of_class(found: sitk.Transform, name: str) -> sitk.Transform:
-    """One with that class's parameters. A rigid result is an Euler transform, and ITK's Rigid2D has the same."""
+    """Convert to a transform with that class's parameters. ITK's Rigid2D has those of our Euler transform."""
     if isinstance(found, sitk.Euler3DTransform) and name == "VersorRigid3DTransform":
         versor = versor_of(np.reshape(found.GetMatrix(), (3, 3)))
         return sitk.VersorRigid3DTransform(versor.tolist(), found.GetTranslation(), found.GetCenter())

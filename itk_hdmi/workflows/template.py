@@ -1,5 +1,7 @@
 """A template: the mean of many images, in the space that is the mean of theirs."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -40,12 +42,28 @@ from .workers import Workers, portable
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Template:
-    """The mean image, and for each member the result that maps the template's points to its own."""
+    """A mean image, and how each member maps to it. `build_template` makes it.
+
+    Attributes
+    ----------
+    mean
+        The template as an `Image`. `image` gives it in your own type.
+    results
+        A `Result` for each member. Its `fixed_to_moving` maps points of the template to those of the member.
+    names
+        The names by which the members' files are saved.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> template = hdmi.build_template(["subject1.mha", "subject2.mha"], rounds=1)
+    >>> labels_in_template = template.results[0].resample("labels1.mha")
+    >>> template.save("template")
+    """
 
     mean: Image
     results: list[Result]
     names: list[str]
-    """Of the members' files in a saved template."""
 
     @property
     def image(self) -> Any:
@@ -53,22 +71,31 @@ class Template:
         return self.mean.as_given()
 
     def save(self, folder: str | os.PathLike, *, overwrite: bool = False) -> None:
-        """Write the folder that `itk-hdmi template` does. `hdmi.load` gives its results."""
+        """Write the folder that `itk-hdmi template` does. `hdmi.load` gives its results.
+
+        Parameters
+        ----------
+        folder
+            It is made if it does not exist.
+        overwrite
+            Whether to replace an earlier result there.
+        """
         files = paths_among(*(result.spaces["moving"].file for result in self.results))
         (destination := Destination(Path(folder), files, overwrite)).require_free(NAMES[1:])
-        self.write(destination, ImageOutput(files[0].name if files else ""), {"inputs": {"images": files}})
-
-    def write(self, destination: Destination, output: ImageOutput, about: dict[str, Any]) -> None:
-        name = "template" + suffix_for(self.mean, output.like)
-
-        def write_mean(folder: Path) -> list[str]:
-            write_image(self.mean, folder / name)
-            return [name]
-
-        save_group(self.results, self.names, output, destination, about, write_mean)
+        write_template(self, destination, ImageOutput(files[0].name if files else ""), {"inputs": {"images": files}})
 
     def __repr__(self) -> str:
         return f"<Template: {sum(result.reliable for result in self.results)} of {len(self.results)} members reliable>"
+
+
+def write_template(template: Template, destination: Destination, output: ImageOutput, about: dict[str, Any]) -> None:
+    name = "template" + suffix_for(template.mean, output.like)
+
+    def write_mean(folder: Path) -> list[str]:
+        write_image(template.mean, folder / name)
+        return [name]
+
+    save_group(template.results, template.names, output, destination, about, write_mean)
 
 
 def build_template(
@@ -90,12 +117,36 @@ def build_template(
     scheduler: str | None = None,
     progress: bool | Listener = False,
 ) -> Template:
-    """Build the mean of a list of images of one modality, with the mean of their shapes.
+    """Build the mean of many images of one modality, with the mean of their shapes.
 
-    The images are first aligned by matrices. In each of the `rounds`, they are then registered to their mean by
-    `transform`, and give a new one. A member whose result is unreliable is left out of the mean. `masks` has one for
-    each image, or None. `workers` and `scheduler` are those of `register_many`, and the other keywords are those of
-    `register`.
+    A member whose result is unreliable is left out of the mean.
+
+    Parameters
+    ----------
+    images
+        A list of two or more images, which are the template's members.
+    masks
+        A list with a mask or None for each image.
+    rounds
+        The images are first aligned by matrices. In each round they are then registered to their mean, and give a new
+        one.
+    search
+        Whether to look for each image's start. Without it, they start where their headers put them.
+    workers, scheduler
+        As in `register_many`.
+    transform, features, measure, grid_spacing, stiffness, effort, levels, seed, threads, progress
+        As in `register`.
+
+    Returns
+    -------
+    Template
+        The mean image, and each member's result.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> hdmi.build_template(["subject1.mha", "subject2.mha", "subject3.mha"], transform="affine")
+    <Template: 3 of 3 members reliable>
     """
     if not isinstance(images, list | tuple) or len(images) < 2:
         raise InputError("A template needs two or more images. Pass a list of them.")
@@ -176,7 +227,7 @@ def _recentred(results: list[Result]) -> tuple[Grid, list[Transform]]:
 
 
 def _typical_grid(grids: list[Grid], matrices: Matrix) -> Grid:
-    """The one that all share. Otherwise it has the first one's axes, and the median of their spacings and bounds."""
+    """The grid that all members share, if any. Otherwise it has the first one's axes, and their median size."""
     if all(grid.matches(grids[0]) for grid in grids):
         return grids[0]
     left, _, right = np.linalg.svd(np.linalg.solve(matrices[0][:-1, :-1], grids[0].direction))

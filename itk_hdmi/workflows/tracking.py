@@ -4,6 +4,8 @@ A region is a cloud of points, each with a pixel's channels and its place in the
 but softly, so the region may deform. In each frame, the box goes where its cloud diverges least from the first one.
 """
 
+from __future__ import annotations
+
 from itertools import product
 from typing import Any
 
@@ -27,12 +29,29 @@ Indices = NDArray[np.int64]
 def track(
     frames: Any, region: Any, *, threads: int | None = None, progress: bool | Listener = False
 ) -> NDArray[np.float64]:
-    """Follow a region of the first frame through the others. Gives a box for each frame, one a row.
+    """Follow a region of the first frame through the others.
 
-    `frames` is a list of images, or one series whose last axis (an array's first) is time. A box is the index of its
-    first pixel and then its size: (x, y, width, height), or (x, y, z, width, height, depth). `region` is such a box,
-    a tuple of slices of the first frame's array, or a mask of that frame. The box keeps its size. Where the region is
-    not found, as when it is hidden, the row is NaN, and the next frame is searched more widely.
+    Parameters
+    ----------
+    frames
+        A list of images, or one series whose last axis is time. In an array, time is the first axis.
+    region
+        A box, a tuple of slices of the first frame's array, or a mask of that frame. A box is the index of its first
+        pixel and then its size: (x, y, width, height), or (x, y, z, width, height, depth).
+    threads, progress
+        As in `register`.
+
+    Returns
+    -------
+    numpy.ndarray
+        A box for each frame, one a row, all of one size. The row is NaN where the region is not found, as when it is
+        hidden.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> hdmi.track("video.mha", (20, 50, 24, 24))[-1]
+    array([55., 57., 24., 24.])
     """
     images = as_frames(frames)
     if not images or len({image.pixels.shape for image in images}) > 1:

@@ -38,7 +38,7 @@ class Workers:
 
     @property
     def threads(self) -> int:
-        """For each of them."""
+        """The number of threads for each worker."""
         return 1 if self.scheduler else max(1, thread_count() // self.count)
 
     def started(self) -> AbstractContextManager[Run]:
@@ -54,7 +54,10 @@ def portable(source: ImageSource) -> ImageSource:
 
 @contextmanager
 def _processes(count: int) -> Iterator[Run]:
-    """Each worker is a pool of its own, since one death breaks a whole pool. Loky's need no `__main__` guard."""
+    """Run tasks in local processes. Each is a pool of its own, since one death breaks a whole pool.
+
+    Loky's processes are used because they need no `__main__` guard in the user's script.
+    """
     from loky import BrokenProcessPool, ProcessPoolExecutor
 
     def new_pool() -> Any:

@@ -42,6 +42,8 @@ def build_parser() -> ArgumentParser:
     _add_running(demo)
     demo.set_defaults(interpolation="auto", fill=None, landmarks=None)
 
+    _add_output(command(commands.samples), "DIR", default=Path("samples"))
+
     _add_carrying(command)
 
     group = command(commands.group)
@@ -168,7 +170,8 @@ def _add_pair(parser: ArgumentParser) -> None:
 
 
 def _add_output(parser: ArgumentParser, metavar: str, default: Path | None = None) -> None:
-    parser.add_argument("-o", "--output", type=Path, metavar=metavar, required=default is None, default=default)
+    text = "where to write" + (f" (default: {default})" if default else "")
+    parser.add_argument("-o", "--output", type=Path, metavar=metavar, required=not default, default=default, help=text)
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier result")
 
 

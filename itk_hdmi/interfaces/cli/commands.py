@@ -53,6 +53,16 @@ def demo(arguments: Namespace) -> int:
     return report([result], [str(arguments.output)], [read_summary(arguments.output)], arguments)
 
 
+def samples(arguments: Namespace) -> int:
+    """Write the generated files on which the manual's examples run."""
+    from ...data.samples import write_samples
+
+    with destination_for(arguments, arguments.output, []).staged() as folder:
+        write_samples(folder)
+    say(f"{arguments.output}: written")
+    return DONE
+
+
 def _register_and_save(fixed: list[Path], moving: list[Path], arguments: Namespace, options: dict[str, Any]) -> Result:
     destination = destination_for(arguments, arguments.output, NAMES, fixed, moving)
     images = map_threads(lambda task: as_image(*task), [(fixed, "fixed image"), (moving, "moving image")])

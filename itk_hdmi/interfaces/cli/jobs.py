@@ -16,7 +16,7 @@ from ...outputs.scene import unit_of
 from ...registration.result import Result
 from ...workflows import motion as series
 from ...workflows import segmentation
-from ...workflows.template import build_template
+from ...workflows.template import build_template, write_template
 from .commands import chosen, registration_options
 from .destinations import destination_for
 from .messages import DONE, UNRELIABLE, say
@@ -26,11 +26,11 @@ _MOST_LISTED = 10  # unreliable frames or members
 
 def motion(arguments: Namespace) -> int:
     """Undo the motion in a series, and write it as a table."""
-    destination = destination_for(arguments, arguments.output, series.NAMES)
+    destination_for(arguments, arguments.output, series.NAMES)  # so that a refusal costs no time
     frames = arguments.series if len(arguments.series) > 1 else arguments.series[0]
     options = registration_options(arguments, "reference", "mask", "bvecs", "radius", "interpolation", "fill")
     corrected = series.correct_motion(frames, progress=not arguments.quiet, **options)
-    corrected.write(destination)
+    corrected.save(arguments.output, overwrite=arguments.overwrite)
     steps, unit = corrected.table[DISPLACEMENT][1:], unit_of(corrected.reference.grid)
     say(f"{arguments.output}: the framewise displacement has mean {steps.mean():.2g} and peak {steps.max():.2g} {unit}")
     return _tally(corrected.results, corrected.names, "frames", series.PLOT)
@@ -49,7 +49,7 @@ def template(arguments: Namespace) -> int:
         progress=not arguments.quiet,
         **registration_options(arguments, "levels", "rounds", "workers", "scheduler"),
     )
-    built.write(destination, output, {"inputs": {"images": images, "masks": masks}})
+    write_template(built, destination, output, {"inputs": {"images": images, "masks": masks}})
     say(f"{arguments.output}: written")
     return _tally(built.results, built.names, "members", "report.html")
 

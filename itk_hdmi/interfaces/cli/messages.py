@@ -12,7 +12,7 @@ DONE, FAILED, UNRELIABLE = 0, 1, 3
 
 
 def say(line: str, is_trouble: bool = False) -> None:
-    """A file's name may hold bytes that the terminal's encoding lacks."""
+    """Print a line. What the terminal's encoding lacks is escaped, since a file's name may hold any bytes."""
     stream = sys.stderr if is_trouble else sys.stdout
     encoding = stream.encoding or "utf-8"
     print(line.encode(encoding, "backslashreplace").decode(encoding), file=stream)
@@ -38,7 +38,7 @@ def report(outcomes: list[Any], names: list[str], records: list[dict[str, Any]],
 
 
 def _advice(given: dict[str, Any], doubts: set[Doubt | None]) -> str:
-    """Only options that this command has, and that were not passed."""
+    """Suggest options to try. It names only those that this command has, and that were not passed."""
     options = ["allow_mirror"] * ("mirror" in doubts)
     options += ["fixed_mask", "moving_mask", "masks", "initial"] * bool(doubts - {"mirror", None})
     unused = ["--" + name.replace("_", "-") for name in options if not given.get(name, True)]

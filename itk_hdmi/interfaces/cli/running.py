@@ -45,7 +45,7 @@ def _message(error: Exception) -> str:
 
 
 def _beside_the_main_thread(command: Callable[[], int]) -> int:
-    """The main thread then sees Ctrl-C even during a long call into a library."""
+    """Run the command on another thread, so that the main one sees Ctrl-C even during a long call into a library."""
     pool = ThreadPoolExecutor(1)
     outcome = pool.submit(command)
     pool.shutdown(wait=False)

@@ -24,10 +24,11 @@ class History(NamedTuple):
 
 
 class Descent:
-    """One run's levels so far.
+    """Remembers the earlier levels of the current run.
 
-    At each level a method hands the metric its own composite transform, which it empties when a run begins. So another
-    composite, or an empty one, marks a new run. A metric with any other transform is in no pyramid.
+    ITK does not say when a run begins. But at each level the method gives the metric its own composite transform, which
+    it empties at the start of a run. So a different or empty composite marks a new run. A metric with any other kind of
+    transform is not in a pyramid.
     """
 
     def __init__(self) -> None:
@@ -36,7 +37,7 @@ class Descent:
         self._origin: NDArray[np.float64] | None = None
 
     def history(self, host: Any) -> History:
-        """For the level that the metric is now set up for."""
+        """What came before the level that the metric is now set up for."""
         transform = host.GetMovingTransform()
         if transform.GetNameOfClass() != "CompositeTransform":
             self._composite = None

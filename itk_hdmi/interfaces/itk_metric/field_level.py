@@ -19,10 +19,11 @@ _FEATURES = Neighborhood(spacing=presets.FIELD_PATCH_SPACING) + presets.FIELD_BR
 
 
 class FieldLevel:
-    """The gradient of a field is a spike at each sample, of which ITK's short steps could make little.
+    """The value and the derivative for a displacement field, at one level.
 
-    So the direction is the step that `register` would give its own field: the forces of regional batches, smoothed and
-    brought to an even strength. Coarser scales add their steps, to reach farther.
+    The true gradient is a spike at each sample, with which ITK's short steps would get nowhere. So the derivative is
+    the step that `register` would give its own field: the forces of regional batches, smoothed and brought to an even
+    strength. Coarser scales add their steps, so that it reaches farther.
     """
 
     def __init__(self, inputs: Inputs, choices: Choices, start: Transform) -> None:
@@ -69,7 +70,7 @@ class FieldLevel:
 
 
 def _with_smooth_field(transform: Transform) -> Chain:
-    """A patch is then mapped at its centre alone, and not point by point."""
+    """Mark the field as smooth, so that a patch is mapped by its centre alone, and not point by point."""
     chain = transform if isinstance(transform, Chain) else Chain([transform])
     stages = list(chain.stages)
     assert isinstance(field := stages[chain.active[0]], Field)

@@ -11,10 +11,10 @@ from .term import Height, Term
 
 @dataclass(frozen=True, eq=False)
 class Funnel:
-    """Away from its peak the criterion is rough, and ITK's optimisers stall on it.
+    """A smooth slope that leads ITK's optimisers to the scout's optimum, which is the funnel's centre.
 
-    So a height well under that at the funnel's centre counts for little, and the distance from there counts instead.
-    Wherever the images match clearly better than at the centre, the funnel gives way.
+    Away from its peak the criterion is rough, and they would stall on it. So where the match is much worse than at the
+    centre, the distance from the centre counts in its place. Where it is clearly better, the funnel fades out.
     """
 
     points: Points
@@ -31,7 +31,7 @@ class Funnel:
 
     @classmethod
     def create(cls, term: Term, points: Points, start: Transform, centre: Transform, floor: float) -> "Funnel":
-        """It changes nothing at the start, so that values from several starts can be compared."""
+        """Make one that adds nothing at the start, so that values from several starts can be compared."""
         funnel = cls(points, centre.map(points), term.height(centre).value, term.objective.voxel_size, floor)
         funnel, height = replace(funnel, width=max(funnel._misses(start)[1], 1)), term.height(start)
         return replace(funnel, offset=height.value - funnel.shaped(height, start)[0].value)
@@ -48,7 +48,10 @@ class Funnel:
         return height._replace(value=value, slope=slope * height.slope), Forces(self.points, pull * misses)
 
     def _misses(self, transform: Transform) -> tuple[Points, float]:
-        """Of the points, in voxels, and their root mean square, which the floor rounds off."""
+        """How far the points lie from their places at the centre, in voxels, and the root mean square of that.
+
+        A small floor keeps that smooth at 0.
+        """
         misses = (transform.map(self.points) - self.targets) / self.voxel_size
         return misses, float(np.sqrt(np.vdot(misses, misses) / len(misses) + self.floor**2))
 

@@ -1,5 +1,7 @@
 """The criterion as a v4 metric."""
 
+from __future__ import annotations
+
 import sys
 from dataclasses import replace
 from typing import Any, NoReturn
@@ -36,9 +38,23 @@ _EXACT_GRADIENT = "its gradient is the interpolator's own, so that it fits the v
 
 
 class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
-    """Minus the mutual information of feature vectors, wherever a Mattes metric can go.
+    """The mutual information of feature vectors, as a metric that goes wherever ITK's Mattes metric does.
 
-    Each `Initialize` draws samples, which then stay, so within a level the value is a function of the parameters.
+    Make one with `HDMIImageToImageMetricv4[ImageType, ImageType].New()`. It has the methods of
+    `itk.ImageToImageMetricv4`, and each setter here has its getter. Each `Initialize` draws samples, which then stay,
+    so within a level the value is a function of the parameters.
+
+    Examples
+    --------
+    >>> import itk
+    >>> import itk_hdmi as hdmi
+    >>> fixed, moving = itk.imread("fixed.mha", itk.F), itk.imread("third.mha", itk.F)
+    >>> metric = hdmi.HDMIImageToImageMetricv4[type(fixed), type(moving)].New(FixedImage=fixed, MovingImage=moving)
+    >>> metric.SetMovingTransform(itk.Euler3DTransform[itk.D].New())
+    >>> metric.Initialize()
+    >>> value, derivative = metric.GetValueAndDerivative()
+    >>> derivative.shape
+    (6,)
     """
 
     def __init__(self) -> None:
@@ -50,16 +66,30 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
 
     @property
     def _host(self) -> Any:
-        """This object, as ITK's class, whose methods it gets only once it has its image types."""
+        """This object without its type, for calling the ITK methods that it gains once it has its image types."""
         return self
 
     def SetFeatures(self, features: Feature | str | None) -> None:
+        """Choose what is compared around each point.
+
+        Parameters
+        ----------
+        features
+            An object of `hdmi.features`, its name, or None for the default patches.
+        """
         self._choose(features=as_features(features))
 
     def GetFeatures(self) -> Feature:
         return self._choices.features
 
     def SetMeasure(self, measure: Measure | str | None) -> None:
+        """Choose the formula.
+
+        Parameters
+        ----------
+        measure
+            An object of `hdmi.measures`, its name, or None for mutual information.
+        """
         self._choose(measure=as_measure(measure))
         if self._bins is not None:
             self.SetNumberOfHistogramBins(self._bins)
@@ -68,54 +98,104 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
         return self._choices.measure
 
     def SetNumberOfSamples(self, count: int | None) -> None:
-        """None leaves it to the registration method's sampling, or else to the number of parameters."""
+        """Choose how many samples each level draws.
+
+        Parameters
+        ----------
+        count
+            None lets it follow the number of parameters, within the registration method's sampling percentage.
+        """
         self._choose(samples=None if count is None else require_count("NumberOfSamples", count, 2, MOST_SAMPLES))
 
     def GetNumberOfSamples(self) -> int | None:
         return self._choices.samples
 
     def SetBatchSize(self, size: int | None) -> None:
-        """The value is the mean over batches of about this many samples. None makes them one batch."""
+        """Choose the size of the batches that the value is averaged over.
+
+        Parameters
+        ----------
+        size
+            The default is 512. None makes all samples one batch.
+        """
         self._choose(batch_size=None if size is None else require_count("BatchSize", size, 2))
 
     def GetBatchSize(self) -> int | None:
         return self._choices.batch_size
 
     def SetUseRegionalBatches(self, is_regional: bool) -> None:
-        """Whether each batch of the level's own scale is a compact region, as suits a transform that bends finely."""
+        """Choose whether each batch is a compact part of the image, which suits a transform that bends finely.
+
+        Parameters
+        ----------
+        is_regional
+            The default is False. A displacement field's batches are always regional.
+        """
         self._choose(is_regional=bool(is_regional))
 
     def GetUseRegionalBatches(self) -> bool:
         return self._choices.is_regional
 
     def SetNumberOfScales(self, count: int | None) -> None:
-        """At most so many, the level's own included. With 1, a run must start within a few voxels."""
+        """Limit the scales that guide the optimiser, the level's own included.
+
+        Parameters
+        ----------
+        count
+            None sets no limit. With 1, a run must start within a few voxels of the answer.
+        """
         self._choose(scales=None if count is None else require_count("NumberOfScales", count))
 
     def GetNumberOfScales(self) -> int | None:
         return self._choices.scales
 
     def SetSeed(self, seed: int) -> None:
+        """Choose the random samples.
+
+        Parameters
+        ----------
+        seed
+            The default is 0.
+        """
         self._choose(seed=require_count("Seed", seed, 0))
 
     def GetSeed(self) -> int:
         return self._choices.seed
 
     def SetFixedChannels(self, image: ImageSource | None) -> None:
-        """A colour or multi-channel image, or a list of images, to be read in place of the fixed image."""
+        """Give an image of several channels, to be read in place of the scalar fixed image.
+
+        Parameters
+        ----------
+        image
+            A colour image, or a list of images, on the scalar image's grid. None takes them away.
+        """
         self._choose(fixed_channels=None if image is None else as_image(image, "fixed channels"))
 
     def GetFixedChannels(self) -> Image | None:
         return self._choices.fixed_channels
 
     def SetMovingChannels(self, image: ImageSource | None) -> None:
+        """Give an image of several channels, to be read in place of the scalar moving image.
+
+        Parameters
+        ----------
+        image
+            A colour image, or a list of images, on the scalar image's grid. None takes them away.
+        """
         self._choose(moving_channels=None if image is None else as_image(image, "moving channels"))
 
     def GetMovingChannels(self) -> Image | None:
         return self._choices.moving_channels
 
     def SetNumberOfHistogramBins(self, bins: int) -> None:
-        """There is no histogram, but the measure's `accuracy` plays the part of a bin's width, and is set to that."""
+        """Set the measure's `accuracy`, which plays the part of a bin's width. There is no histogram.
+
+        Parameters
+        ----------
+        bins
+            The accuracy becomes 4 / bins.
+        """
         self._bins = require_count("NumberOfHistogramBins", bins, 2)
         self._choose(measure=self._choices.measure.with_accuracy(_RANGE_OF_A_FEATURE / bins))
 
@@ -137,7 +217,7 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
             _refusal("SetGradientSource without the moving image", _EXACT_GRADIENT)(self)
         super().Initialize()
         self._level = None  # before the next is made, so that two never share the memory
-        with self.threads():
+        with self._threads():
             inputs, transform = self._inputs(), self._host.GetMovingTransform()
             if self._host.HasLocalSupport():
                 self._level = FieldLevel(inputs, self._choices, from_itk(transform))
@@ -146,7 +226,14 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
         self._level_time = self._time()
 
     def GetValue(self) -> float:
-        """Where the images do not overlap, the largest float, as for ITK's metrics. A search then turns back."""
+        """Evaluate the metric.
+
+        Returns
+        -------
+        float
+            About 0 for unrelated images, and about -1 for a good match. Where the images do not overlap it is the
+            largest float, as for ITK's metrics.
+        """
         return self._evaluate(False)[0]
 
     def GetValueAndDerivative(self) -> tuple[float, NDArray[np.float64]]:
@@ -159,12 +246,12 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
         return value, gradient
 
     def _evaluate(self, with_gradient: bool) -> tuple[float, NDArray[np.float64] | None]:
-        """With the value's sign turned for ITK."""
+        """The value and the gradient. The value is negated, since ITK minimises."""
         if self._level is None:
             raise InputError("The metric is not initialized. Call Initialize() first.")
         if self._level_time != self._time():
             self.Initialize()
-        with self.threads():
+        with self._threads():
             value, gradient, used = self._level.evaluate(from_itk(self._host.GetMovingTransform()), with_gradient)
         value = -value if used else sys.float_info.max
         self._hook.store_value(self, value)
@@ -179,8 +266,8 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
         self._host.Modified()
 
     def _time(self) -> tuple[int, ...]:
-        """Changes with any setting, so that none is ignored for coming after `Initialize`."""
+        """ITK's modification times. Any setting changes them, so none is ignored for coming after `Initialize`."""
         return self._host.GetMTime(), self._host.GetFixedTransform().GetMTime()
 
-    def threads(self) -> Any:
+    def _threads(self) -> Any:
         return using_threads(min(self._host.GetMaximumNumberOfWorkUnits(), thread_count()))

@@ -34,7 +34,7 @@ _lock = threading.Lock()
 
 
 class Hook:
-    """For one type of host."""
+    """Redirects the virtual methods of one class of stock metric to Python. An object of that class is a host."""
 
     def __init__(self, host_type: Any, image_type: Any) -> None:
         _require(sys.implementation.name == "cpython" and sys.platform != "win32", "the platform is not known to work")
@@ -128,7 +128,10 @@ def _handle(method: str, address: int, derivative_address: int) -> float:
 
 
 def _fill(address: int, derivative: np.ndarray, count: int) -> None:
-    """Only ITK can size its array, so a scratch proxy is aimed at it for a moment."""
+    """Copy values into an ITK array of which we have only the address.
+
+    Only ITK can resize its array, so a scratch proxy is pointed at that address for a moment.
+    """
     if len(derivative) != count or not np.isfinite(derivative).all():
         raise InputError(f"The derivative must be {count} finite numbers, one for each parameter, not {derivative}.")
     proxy = itk.Array[itk.D]()
@@ -142,7 +145,7 @@ _CALLBACKS: dict[str, int] = callbacks.connect(_handle)
 
 
 def _scratch_host(host_type: Any, image_type: Any) -> Any:
-    """Its value and its number of points are unlike anything else in its memory."""
+    """A throwaway host with a distinctive value and number of points, so that both can be found in its memory."""
     images = [image_type.New(Regions=[7] * image_type.GetImageDimension()) for _ in range(2)]
     for image, value in zip(images, (0.0, 1.375), strict=True):
         image.Allocate()
@@ -162,7 +165,7 @@ def _find_members(scratch: Any) -> tuple[int, int]:
 
 
 def _read_table(table: int) -> list[int]:
-    """No method's address is 0, so the table ends at or before the first such word."""
+    """Copy a virtual table. No method's address is 0, so the table ends at or before the first such word."""
     before = [_word(table + _WORD * slot).value for slot in range(-_WORDS_BEFORE_THE_TABLE, 0)]
     return before + list(
         takewhile(bool, (_word(table + _WORD * slot).value for slot in range(len(callbacks.recorders()))))

@@ -49,7 +49,7 @@ class Choices:
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """Samples lie in the virtual domain, whose spacing is the level's voxel size."""
+    """What the script has set for one level. Samples lie in the virtual domain, whose spacing is the voxel size."""
 
     pyramids: tuple[Pyramid, ...]
     virtual: Grid
@@ -71,7 +71,7 @@ class Inputs:
 
     @property
     def rank(self) -> int:
-        """The fixed image's. A shrunk domain may have lost an axis."""
+        """The number of the fixed image's axes that have more than one pixel. A shrunk domain may have fewer."""
         return self._grids[0].rank
 
     @cached_property
@@ -84,7 +84,7 @@ class Inputs:
 
     @cached_property
     def _volumes(self) -> tuple[float, float]:
-        """Of where samples lie, and of the moving image."""
+        """The physical size of the region in which samples lie, and that of the moving image."""
         fixed, moving = (pyramid.original.volume for pyramid in self.pyramids)
         return min(fixed, float(np.sort(self.virtual.extent)[-self.rank :].prod())), moving
 
@@ -152,9 +152,10 @@ def inputs_of(host: Any, choices: Choices, history: History) -> Inputs:
 
 
 def _pyramid(scalar: Any, channels: Image | None, mask: Any, side: str, is_syn: bool) -> Pyramid:
-    """Of the level's scalar image, or else of the channels, smoothed as that was.
+    """The pyramid of the level's scalar image, or else of the channels, smoothed as that image was.
 
-    SyN hands over new images at every step, and has bent any frame out of the shape that it is known by.
+    No frame is looked for under SyN. It hands over new images at every step, in which a frame is no longer straight or
+    round.
     """
     given = Image.from_itk(scalar)
     channels = channels and on_grid(channels, given.grid, f"{side} channels")

@@ -18,7 +18,7 @@ _ORDERS = {"NearestNeighborInterpolateImageFunction": 0, "LinearInterpolateImage
 
 
 def read_by(raster: Raster, interpolator: Any, image_type: Any) -> Raster:
-    """Natively where we can, and otherwise through the interpolator itself."""
+    """How to read an image as this ITK interpolator does: by our kernels if they can, or else through it."""
     name = interpolator.GetNameOfClass()
     if name in _ORDERS:
         return replace(raster, order=_ORDERS[name])

@@ -25,10 +25,12 @@ _GUIDING_FEATURES = Neighborhood(normalize="mean")  # it reaches farther than th
 
 
 class Level:
-    """Patches see only a few voxels far, and a script made for Mattes may start much farther off.
+    """The value and the derivative for a matrix or a B-spline, at one level.
 
-    Coarser scales see farther, but each has its own optimum, and in the value they would pull the answer to that. So
-    they only guide a scout, which ends on the level's own scale. The value is that scale's, in a funnel to the scout.
+    Patches see only a few voxels far, and a script made for Mattes' metric may start much farther off. Coarser scales
+    see farther, but each has its own optimum, and as part of the value they would pull the answer toward that. So they
+    only guide a scout, which ends on the level's own scale. The value is that scale's, plus a funnel that leads to
+    where the scout ended.
     """
 
     def __init__(self, inputs: Inputs, choices: Choices, transform: Any) -> None:
@@ -86,7 +88,7 @@ class Level:
         return pool.take(pool.in_regions(rows, self._rng) if self._choices.is_regional else rows)
 
     def _guides(self, problem: Problem, most: int) -> Iterator[Scale]:
-        """Each coarser scale, until its patches no longer fit."""
+        """The coarser scales that guide the scout, up to the last at which patches still fit in the images."""
         count = min(most, int(presets.POOL * self._inputs.oversampling))
         for voxel_size in problem.voxel_sizes[-2::-1]:
             pool = self._inputs.pool(objective := problem.at(voxel_size), count, self._rng)
@@ -115,5 +117,5 @@ def _clear_of_edges(objective: Objective, pool: Pool, transform: Transform) -> P
     points, steps = pool.points[pool.rows], presets.EDGE_MARGIN * objective.views[0].axes
     fits = [objective.fits(points + step, [transform]) for step in (*steps, *-steps)]
     is_crossing = np.any(fits, axis=0) & ~np.all(fits, axis=0)
-    is_affordable = is_crossing.sum() < np.all(fits, axis=0).sum()  # it is not in a thin slab, which is all edge
+    is_affordable = is_crossing.sum() < np.all(fits, axis=0).sum()  # a thin slab would lose too many
     return replace(pool, rows=pool.rows[~is_crossing]) if is_affordable else pool

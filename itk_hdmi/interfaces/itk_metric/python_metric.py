@@ -1,5 +1,7 @@
 """A v4 metric whose methods are written in Python."""
 
+from __future__ import annotations
+
 import weakref
 from functools import cache, partial
 from typing import Any, ClassVar, NoReturn, Self
@@ -17,10 +19,20 @@ _SCALES_ESTIMATORS = ("PhysicalShift", "IndexShift", "Jacobian")
 
 
 class PythonImageToImageMetricv4:
-    """Subclass it, write `GetValueAndDerivative`, and ITK's optimisers and registration methods call that.
+    """A base class for a metric that you write in Python, and that ITK's optimisers and registration methods call.
 
-    As for any ITK metric, make one with `MyMetric[ImageType, ImageType].New()`. It has all the methods of
-    `itk.ImageToImageMetricv4`, such as `GetFixedImage` and `GetMovingTransform`.
+    Write `GetValueAndDerivative` in a subclass, and make one with `MyMetric[ImageType, ImageType].New()`. It has all
+    the methods of `itk.ImageToImageMetricv4`, such as `GetFixedImage` and `GetMovingTransform`.
+
+    Examples
+    --------
+    >>> import itk
+    >>> import itk_hdmi as hdmi
+    >>> class Level(hdmi.PythonImageToImageMetricv4):
+    ...     def GetValueAndDerivative(self):
+    ...         return 7.0, [0.0] * self.GetNumberOfParameters()
+    >>> Level[itk.Image[itk.F, 3], itk.Image[itk.F, 3]].New().GetValue()
+    7.0
     """
 
     # There are two Python objects, which share their attributes and differ only in this SWIG pointer. The user's owns
@@ -51,7 +63,18 @@ class PythonImageToImageMetricv4:
 
     @classmethod
     def New(cls, **keywords: Any) -> Self:
-        """`New(Name=value)` calls `SetName(value)`."""
+        """Make a metric, as ITK makes its own.
+
+        Parameters
+        ----------
+        **keywords
+            `Name=value` calls `SetName(value)`.
+
+        Returns
+        -------
+        metric
+            Of this class.
+        """
         if cls._host_type is None:
             raise InputError(f"The metric needs its image types. Write {cls.__name__}[ImageType, ImageType].New().")
         hook = Hook.of(cls._host_type, cls._image_type)
@@ -72,7 +95,13 @@ class PythonImageToImageMetricv4:
             self._host_type.Initialize(self)
 
     def GetValueAndDerivative(self) -> tuple[float, ArrayLike]:
-        """ITK minimises the value, and *adds* the derivative to the parameters: return minus the gradient."""
+        """Evaluate the metric. A subclass writes this.
+
+        Returns
+        -------
+        tuple
+            The value, which ITK minimises, and minus its gradient, since ITK adds the derivative to the parameters.
+        """
         raise NotImplementedError(f"{self.GetNameOfClass()} must define GetValueAndDerivative(self).")
 
     def GetValue(self) -> float:
@@ -80,14 +109,31 @@ class PythonImageToImageMetricv4:
         return self.GetValueAndDerivative()[0]
 
     def GetDerivative(self, derivative: Any = None) -> NDArray[np.float64]:
-        """Returns it, and fills `derivative` too if that is an `itk.Array`."""
+        """Evaluate the derivative alone.
+
+        Parameters
+        ----------
+        derivative
+            An `itk.Array` to fill with it, if you like.
+
+        Returns
+        -------
+        numpy.ndarray
+            Minus the gradient.
+        """
         values = np.asarray(self.GetValueAndDerivative()[1], float).ravel()
         if derivative is not None:
             itk_array(values, derivative)
         return values
 
     def SetNumberOfValidPoints(self, count: int) -> None:
-        """For a subclass, to say what `GetNumberOfValidPoints` returns."""
+        """Say, from a subclass, how many samples were used.
+
+        Parameters
+        ----------
+        count
+            What `GetNumberOfValidPoints` will return.
+        """
         self._hook.store_valid_points(self, count)
 
     def GetNameOfClass(self) -> str:
@@ -104,7 +150,7 @@ class PythonImageToImageMetricv4:
     CreateAnother = Clone
 
     def _let_the_host_own(self) -> None:
-        """ITK holds an observer for as long as it holds the host."""
+        """Keep this Python object alive as long as the host is, by making it one of the host's observers."""
         self._borrower = weakref.ref(self)
         self._host_type.AddObserver(self, itk.DeleteEvent(), partial(setattr, self, "this", None))
 

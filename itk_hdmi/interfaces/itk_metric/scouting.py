@@ -29,7 +29,10 @@ class Scale(NamedTuple):
 
 
 class Scout:
-    """It sees fresh samples at each step, so it gets far more out of them than an optimiser that needs them to stay."""
+    """A quick optimiser of our own, which finds the optimum ahead of the script's.
+
+    It draws fresh samples at each step, so it gets far more out of them than an optimiser that needs them to stay.
+    """
 
     def __init__(self, transform: Any, own: Scale, oversampling: float, rng: np.random.Generator) -> None:
         """It changes the ITK transform that it is given."""
@@ -39,7 +42,10 @@ class Scout:
         )
 
     def optimum(self, guides: Sequence[Scale], is_exact: bool, origin: NDArray[np.float64] | None) -> Transform:
-        """Of the level's own scale, by way of coarser ones. That way begins at a matrix's parameters, if given."""
+        """Find the optimum of the level's own scale, by way of the coarser ones.
+
+        If parameters are given for a matrix, the coarser scales start from those.
+        """
         scales, start = [*guides, self._own], self._start
         if origin is not None and isinstance(start, _ItkModel):  # the start has been through the coarser levels
             model, scales = reduce(self._climbed, guides, cast(Model, replace(start, origin=origin))), [self._own]

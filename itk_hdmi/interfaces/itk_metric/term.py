@@ -34,9 +34,10 @@ class Height(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """In many dimensions, samples that are paired at random get a criterion of several nats, of either sign.
+    """The criterion at one scale, measured from the level that chance would give it.
 
-    That level of chance depends on what they land on. Flat background can raise it above the true peak.
+    In many dimensions, samples that are paired at random get a criterion of several nats, of either sign. That depends
+    on what they land on, and flat background can raise it above the true peak.
     """
 
     objective: Objective
@@ -45,11 +46,17 @@ class Term:
     """None has it measured under each transform, which takes as long again."""
 
     def with_chance_at(self, transform: Transform) -> "Term":
-        """For a deformation, under which the samples land on much the same throughout."""
+        """Fix the level of chance at its value under this transform.
+
+        That suits a deformation, under which the samples land on much the same content throughout a run.
+        """
         return replace(self, chance=float(self.objective.evaluate(self._unpaired, [transform], False).values[0]))
 
     def height(self, transform: Transform, with_forces: bool = False) -> Height:
-        """Above chance. It grows as a logarithm, which flattens the peak and steepens its foot, as optimisers like."""
+        """How far the criterion lies above chance, through asinh.
+
+        That flattens the peak and steepens its foot, which helps the optimisers.
+        """
         paired, chance = self.objective.evaluate(self.samples, [transform], with_forces), self.chance
         forces = [(1.0, part) for own in paired.forces for part in own]
         if chance is None:
@@ -67,6 +74,6 @@ class Term:
 
 
 def positive(height: float) -> tuple[float, float]:
-    """Much the same, but never 0 or less, as mutual information is not. Also gives the slope."""
+    """Keep a height above 0, as a mutual information is, and otherwise nearly unchanged. Also gives the slope."""
     root = float(np.hypot(height, presets.SOFTNESS_OF_ZERO))
     return (height + root) / 2, (1 + height / root) / 2

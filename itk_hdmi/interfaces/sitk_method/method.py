@@ -18,7 +18,7 @@ _Stock: Any = sitk.ImageRegistrationMethod
 
 
 def _also(note: Callable[..., None]) -> Any:
-    """SimpleITK's method of the same name runs first, and so checks the arguments."""
+    """Decorate a method so that SimpleITK's of the same name runs first, and so checks the arguments."""
 
     @wraps(getattr(_Stock, note.__name__))
     def method(self: Any, *arguments: Any, **keywords: Any) -> Any:
@@ -30,7 +30,24 @@ def _also(note: Callable[..., None]) -> Any:
 
 
 class ImageRegistrationMethod(sitk.ImageRegistrationMethod):
-    """After `SetMetricAsHDMI`, ITK's own method and optimisers run the script. Otherwise SimpleITK does."""
+    """SimpleITK's registration method, with one more metric.
+
+    It has all the methods of `SimpleITK.ImageRegistrationMethod`. After `SetMetricAsHDMI`, it runs the script with
+    ITK's own optimisers. With any other metric, SimpleITK runs it.
+
+    Examples
+    --------
+    >>> import SimpleITK as sitk
+    >>> import itk_hdmi as hdmi
+    >>> fixed, moving = sitk.ReadImage("fixed.mha"), sitk.ReadImage("third.mha")
+    >>> method = hdmi.ImageRegistrationMethod()
+    >>> method.SetMetricAsHDMI()
+    >>> method.SetInitialTransform(sitk.Euler3DTransform())
+    >>> method.SetOptimizerAsRegularStepGradientDescent(2.0, 0.01, 50)
+    >>> method.SetOptimizerScalesFromPhysicalShift()
+    >>> hdmi.judge(fixed, moving, method.Execute(fixed, moving)).reliable
+    True
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -47,7 +64,21 @@ class ImageRegistrationMethod(sitk.ImageRegistrationMethod):
         regional: bool = False,
         numberOfScales: int | None = None,
     ) -> None:
-        """Minus the mutual information of feature vectors. The images may be of any type, and have channels."""
+        """Use the mutual information of feature vectors. The images may then be of any type, and have channels.
+
+        Parameters
+        ----------
+        features, measure, seed
+            As in `register`.
+        numberOfSamples
+            How many each level draws. By default it follows the number of parameters.
+        batchSize
+            The value is the mean over batches of about this many samples.
+        regional
+            Make each batch a compact part of the image, which suits a transform that bends finely.
+        numberOfScales
+            At most so many scales guide the optimiser. With 1, a run must start within a few voxels of the answer.
+        """
         names = "Features", "Measure", "NumberOfSamples", "BatchSize", "Seed", "UseRegionalBatches", "NumberOfScales"
         values = as_features(features), as_measure(measure), numberOfSamples, batchSize, seed, regional, numberOfScales
         self._script.metric = dict(zip(names, values, strict=True))
@@ -62,7 +93,7 @@ class ImageRegistrationMethod(sitk.ImageRegistrationMethod):
             self._share_transform()
 
     def _share_transform(self) -> None:
-        """Updating a SimpleITK transform parts it from its copies, so the stock method must be given it again."""
+        """Give the stock method the transform again. Updating a SimpleITK transform unlinks it from its copies."""
         script = self._script
         if script.in_place and script.mesh_factors:
             _Stock.SetInitialTransformAsBSpline(self, script.transform, True, script.mesh_factors)
@@ -75,7 +106,7 @@ class ImageRegistrationMethod(sitk.ImageRegistrationMethod):
         return Run(self, self._script, fixed, moving).evaluate()
 
     def GetInitialTransform(self) -> sitk.Transform:
-        """As it stands, if it is optimised in place."""
+        """The initial transform. If it is optimised in place, this is its current state."""
         if self._run is None or self._script.transform is None:
             return super().GetInitialTransform()
         return sitk.Transform(self._script.transform).Downcast()

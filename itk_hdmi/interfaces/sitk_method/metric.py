@@ -12,18 +12,18 @@ from ..itk_metric.inputs import Inputs
 
 
 class Stop(Exception):
-    """Ends a level, by way of the optimiser's call to the metric."""
+    """Raised from the metric to end a level, since not every optimiser can be told to stop."""
 
 
 class ScriptMetric(HDMIImageToImageMetricv4):
-    """It is handed each level's images, notes the best position, and passes on what a command could not raise."""
+    """The metric of a SimpleITK script. It notes the best position, and raises any error that a command left."""
 
     pending_error: BaseException | None = None
     best_value = np.inf
     _best_position: NDArray[np.float64] | None = None
 
     def __init_subclass__(cls) -> None:
-        """It needs no entry among ITK's templates, and making one would load them all."""
+        """Skip the registration among ITK's templates. This class needs none, and making one would load them all."""
 
     def history(self) -> History:
         return self._descent.history(self._host)
@@ -32,8 +32,14 @@ class ScriptMetric(HDMIImageToImageMetricv4):
         self._given, self.best_value, self._best_position = inputs, np.inf, None
         self.Initialize()
 
+    def own_threads(self) -> Any:
+        return self._threads()
+
     def return_to_best(self) -> None:
-        """A descent with a fixed rate ends in the middle of a leap, as often as not."""
+        """Go back to the best position that was seen.
+
+        A descent with a fixed rate often ends in the middle of a leap.
+        """
         if self._best_position is not None:
             self._host.SetParameters(itk_array(self._best_position))
 

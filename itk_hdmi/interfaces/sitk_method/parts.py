@@ -27,7 +27,7 @@ _NOT_OF_VALUES = {
 
 
 def read_by(interpolator: int) -> Callable[[Raster], Raster]:
-    """One of SimpleITK's."""
+    """How to read an image as one of SimpleITK's interpolators does."""
     if interpolator in _ORDERS:
         return lambda raster: replace(raster, order=_ORDERS[interpolator])
     if name := _NOT_OF_VALUES.get(interpolator):
@@ -48,7 +48,7 @@ def _lookup(image: sitk.Image, interpolator: int) -> Lookup:
 
 
 def domain_image(grid: Grid) -> Any:
-    """Geometry without pixels."""
+    """An ITK image that has the grid's geometry, but no pixels."""
     return grid.stamp_itk(itk.Image[itk.F, grid.dimension].New(Regions=grid.size.tolist()))
 
 

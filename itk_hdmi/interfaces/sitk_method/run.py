@@ -43,7 +43,7 @@ class Run:
         self._read_as = [parts.read_by(stock.GetInterpolator())] * 2
         self._metric = self._new_metric(stock, images)
         masks = {side: mask for side, mask in script.masks.items() if mask.GetNumberOfPixels()}
-        with self._metric.threads():
+        with self._metric.own_threads():
             self._pyramids = map_threads(
                 lambda side: Pyramid.create(images[side], masks.get(side), side.lower()), list(images)
             )

@@ -38,7 +38,7 @@ _FUNCTIONAL_GROUPS = (
 
 
 def is_dicom(head: bytes) -> bool:
-    """From a file's first 132 bytes. Old files have no preamble, and begin with an element of group 2 or 8."""
+    """Tell DICOM by a file's first 132 bytes. Old files have no preamble, and begin with an element of group 2 or 8."""
     return head[128:132] == b"DICM" or (head[:2] in (b"\2\0", b"\x08\0") and head[3:4] == b"\0")
 
 
@@ -65,7 +65,10 @@ def read_folder(folder: Path, series: str | None) -> Stored:
 
 
 def _dicom_files(folder: Path) -> list[Path]:
-    """A file that is named like the slices but is no DICOM is a broken slice. At an end it would leave no gap."""
+    """The DICOM files of a folder. Any other file that is named like them is refused as a broken slice.
+
+    If it were skipped, and lay at an end of the stack, no gap would show that it is missing.
+    """
 
     def pattern(path: Path) -> str:
         return re.sub(r"\d+", "0", path.name)
@@ -153,7 +156,7 @@ def _stack(slices: list[Grid]) -> Grid:
 
 
 def _frames(path: Path, header: Any) -> list[Stored]:
-    """Each is one slice thick, with its own place and its own scale of values."""
+    """The frames of a file. Each is one slice thick, with its own place and its own scale of values."""
     groups = [_functional_groups(header, number) for number in range(_frame_count(header))]
     positions = [tuple(group["ImagePositionPatient"]) for group in groups if "ImagePositionPatient" in group]
     if len(set(positions)) < len(positions):  # ITK may fail on these, without a word of the cause

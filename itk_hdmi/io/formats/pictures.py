@@ -12,7 +12,7 @@ from .stored import Stored
 
 
 def read_png(path: Path) -> Stored:
-    """By libpng, which keeps 16-bit colour and turns palettes and transparent colours into channels."""
+    """Read by libpng, which keeps 16-bit colour and turns palettes and transparent colours into channels."""
     import imagecodecs
     from PIL.PngImagePlugin import PngImageFile
 
@@ -31,7 +31,7 @@ def _stated_scale(png: bytes) -> list[float]:
 
 
 def read_jpeg(path: Path) -> Stored:
-    """The right way up, as viewers show it."""
+    """Read it turned by its EXIF orientation, as viewers show it."""
     from PIL import ImageOps, JpegImagePlugin
 
     with JpegImagePlugin.JpegImageFile(path) as picture:

@@ -18,7 +18,26 @@ _SIGNATURES = {
 
 
 def read_image(path: str | os.PathLike, series: str | None = None) -> Image:
-    """A 2D or 3D image from a file, or from a folder of DICOM slices. `series` picks a UID if it holds several."""
+    """Read a 2D or 3D image, with all its channels and its geometry.
+
+    Parameters
+    ----------
+    path
+        A file, or a folder of DICOM slices.
+    series
+        The UID of one DICOM series, for a folder that holds several.
+
+    Returns
+    -------
+    Image
+        `to_sitk` converts it.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> hdmi.read_image("fixed.mha")
+    <Image: 64 x 64 x 64 pixels, spacing 2 x 2 x 2, 1 channel of uint8>
+    """
     stored = read_stored(path, series)
     with _naming(path):
         return stored.image()

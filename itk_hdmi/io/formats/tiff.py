@@ -47,7 +47,7 @@ def read(path: Path) -> Stored:
 
 
 def _require_whole(file: Any, parts: list[Any]) -> None:
-    """tifffile only logs what is missing. It stops at a broken chain of pages, and fills in the rest with zeros."""
+    """Refuse a file with missing pages or strips. tifffile would only log that, and fill them with zeros."""
     file.filehandle.seek(file.pages.next_page_offset)
     if file.filehandle.read(file.tiff.offsetsize) != bytes(file.tiff.offsetsize):
         raise truncated()
@@ -73,7 +73,7 @@ def _measured_spacing(file: Any, axes: int) -> np.ndarray:
 
 
 def _stated_steps(file: Any) -> list[tuple[float, str]]:
-    """With their units, along x, y and z."""
+    """The spacings along x, y and z that the file states, with their units."""
     import tifffile
 
     page = file.pages.first

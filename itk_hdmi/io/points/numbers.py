@@ -21,7 +21,10 @@ def is_number(cell: str) -> bool:
 
 
 def decimal_mark(columns: Sequence[Sequence[str]], delimiter: str) -> str:
-    """The one that some cell cannot be read without. Failing that, semicolons go with a comma, and others a point."""
+    """The table's decimal mark: the one without which some cell could not be read.
+
+    If no cell decides, it is a comma in a table with semicolons, and a point in any other.
+    """
     usual = "," if delimiter == ";" else "."
     present = [mark for mark in _OTHER if any(mark in "".join(column) for column in columns)]
     if present in ([], [usual]):

@@ -59,7 +59,7 @@ def _reader(lines: io.StringIO, delimiter: str) -> Iterator[list[str]]:
 
 
 def _find_table(text: str, dimension: int | None, columns: Sequence[str] | None, side: str) -> _Table:
-    """A header is looked for under every delimiter, before any row of bare numbers is."""
+    """Find the delimiter and the layout. Every delimiter is tried for a header, before any is tried without one."""
     tops = {
         own: list(islice(_reader(io.StringIO(text[:200_000], newline=""), own), _MOST_TITLE_ROWS))
         for own in _DELIMITERS

@@ -19,7 +19,7 @@ from ..verdict import Doubt
 
 
 def assess(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
-    """A verdict that is already in doubt keeps its cause."""
+    """Judge a deformation, and map its agreement. A verdict that is already in doubt keeps its cause."""
     plan.progress(0, "judging")
     candidate = candidates[0]
     objective, transforms = candidate.problem.at(candidate.history[-1].voxel), candidate.transforms(plan)
@@ -42,7 +42,7 @@ def surveyed(
 
 
 def doubt_of(determinants: NDArray[np.float64], points: Points, agreements: NDArray[np.float32]) -> Doubt | None:
-    """Of a deformation, from its changes of volume and the agreement at some points."""
+    """Any doubt about a deformation, from its changes of volume and from the agreement at some points."""
     if len(points) < 2 * presets.PARTS:
         return None
     (factor, most_strained), (faint, most_unmatched) = presets.STRAINED, presets.UNMATCHED

@@ -62,7 +62,7 @@ def _fitted(
 
 
 def _stiffness(plan: Plan, candidate: Candidate) -> float:
-    """The weaker a pair's evidence, the less it may bend."""
+    """A factor on the penalty. The weaker a pair's match is, the less it may bend."""
     if not candidate.problem.has_fixed:
         return plan.stiffness
     weakness = presets.USUAL_PROMINENCE / max(without_rivals(plan, candidate).prominence, 1e-9)

@@ -13,7 +13,7 @@ from .start import better_sizes
 
 
 def descend(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
-    """All that may yet win are optimised at each level. Gives the winner, and then its rivals."""
+    """Go down the pyramid, optimising each candidate that may still win. Gives the winner, and then its rivals."""
     first, best = candidates[0], max(own.alignment for own in candidates)
     problem, survey = first.problem, first.survey
     rivals = [own for own in candidates[1:] if own.alignment < presets.CLOSE_IN_EDGES * best]
@@ -39,7 +39,7 @@ def descend(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
             factors = np.exp(np.array([-2, 2]) * voxel_size / level.motions.radius)
             found += better_sizes(level, level.ranked(found[:1]), factors)
         ranked = level.ranked(found + as_given + peak)
-        # On a faint level the given pose could lead by chance alone. It must not then take the place of one like it.
+        # On a faint level the given pose could lead by chance. It must not then displace an optimum that is near it.
         is_doubtful = any(not (own.history or own.alignment or _leads_clearly(own, ranked)) for own in ranked)
         found = level.ranked(found + peak) if is_doubtful else ranked
         if found[0].score < max(presets.FAINTEST_SCORE, presets.FADING * last_score) and finest is not None:
@@ -53,7 +53,7 @@ def descend(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
 
 
 def _with_alignment(candidate: Candidate) -> Candidate:
-    """That of the peak which it is on, if any, since it may take that peak's place."""
+    """Give a candidate the edge alignment of the peak that it lies on, if any, since it may replace that peak."""
     if (survey := candidate.survey) is None:
         return candidate
     distances = survey.edges.motions.distances(matrices_of(survey.peaks), candidate.matrices[0])

@@ -18,7 +18,7 @@ from ..plan import Candidate, Plan
 
 
 def flow(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
-    """What a short trial gains on held-out samples decides how freely the fields bend, if at all."""
+    """Fit dense fields. A short trial on held-out samples first decides how freely they bend, if at all."""
     candidate, (trying, going_on) = candidates[0], plan.progress.parts([1, 5])
     holdout = _at_finest_level(plan, candidate)
     finest = holdout.objective.voxel_size
@@ -33,7 +33,10 @@ def flow(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
 
 
 def _at_finest_level(plan: Plan, candidate: Candidate) -> Holdout:
-    """The finest that fits in memory and at which the images clearly agree, or else about that of the B-splines."""
+    """Choose the field's last level: the finest that fits in memory and at which the images clearly agree.
+
+    If they agree at none, it is about that of the B-splines.
+    """
     problem, grid, voxel_size = candidate.problem, candidate.grid, candidate.problem.voxel_sizes[-1]
     while field_grid(grid, voxel_size).size.prod() * len(candidate.splines) > presets.MOST_FIELD_NODES:
         voxel_size *= 1.1

@@ -15,7 +15,7 @@ from .refine import settle
 
 
 def follow(plan: Plan, starts: list[Candidate]) -> list[Candidate]:
-    """To the optimum that is nearest one of the starts. Distant poses are no rivals, since a frame seldom jumps."""
+    """Optimise from the best of the starts. Distant poses are not checked, since a frame seldom jumps."""
     problem = starts[0].problem
     for voxel_size in problem.voxel_sizes[:-1] or problem.voxel_sizes:
         level = Level.create(plan, starts[0], voxel_size, plan.kind, presets.POOL, is_alone=len(starts) == 1)
@@ -43,7 +43,7 @@ def _is_known_to_a_pixel(frame: Candidate) -> bool:
 
 
 def _correlation(level: Level, frame: Candidate) -> float:
-    """Of the two images' values, in the channel where it is least."""
+    """The correlation of the two images' values, in the channel where it is least."""
     points, (fixed, moving) = level.pool.points[level.pool.rows], (view.raster for view in level.objective.views)
     if fixed.channels != moving.channels:
         return 0.0

@@ -20,7 +20,7 @@ from .refine import uncertainty_of
 
 
 def start_from_pairs(steps: Steps) -> Step:
-    """A start for each image, from these steps against one that has its own. It is no more than a start."""
+    """Find a start for each image, by registering it with these steps to an image that already has one."""
 
     def step(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
         (group,) = candidates
@@ -56,9 +56,9 @@ def refine(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
 
 
 def judge_in_pairs(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
-    """Each image against the next, and against others as long as that may join two sets of images that agree.
+    """Judge each image against the next, and against others for as long as that may join two sets that agree.
 
-    Only the largest such set is reliable, since nothing shows where another one lies from it.
+    Only the largest such set is reliable, since nothing shows where any other lies relative to it.
     """
     plan.progress(0, "judging")
     (group,), plan = candidates, replace(plan, progress=Progress())
@@ -115,13 +115,13 @@ def _optimised(plan: Plan, group: Candidate, voxel_size: float, schedule: Schedu
 
 
 def _between(group: Candidate, fixed: int, moving: int) -> Candidate:
-    """Two of the images as a pair, as the group has them."""
+    """Two of the images as a pair, at the relative pose that they have in the group."""
     problem, matrix = group.problem.pair(fixed, moving), group.matrices[moving] @ np.linalg.inv(group.matrices[fixed])
     return Candidate(problem, matrix[None], problem.images[0].grid)
 
 
 def _unsearched(first: Grid, own: Grid) -> Matrix:
-    """Where its header puts an image, unless that is off the first one."""
+    """The start of an image that was not found: where its header puts it, unless it would miss the first image."""
     matrix = np.eye(first.dimension + 1)
     if (np.abs(first.to_index(own.center) - (first.size - 1) / 2) > first.size / 4).any():
         matrix[:-1, -1] = own.center - first.center

@@ -29,7 +29,7 @@ def with_vagueness(judged: Candidate) -> Candidate:
 
 
 def standing(judged: Candidate, advantage: float = 1) -> tuple[bool, bool, float]:
-    """A key by which the more telling of two verdicts is the greater."""
+    """A sort key for verdicts. The more convincing one is the greater."""
     verdict = judged.verdicts[0]
     return verdict.doubt == "mirror", verdict.reliable, advantage * verdict.prominence * (1 - min(verdict.rival, 0.9))
 

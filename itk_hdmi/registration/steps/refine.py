@@ -15,7 +15,7 @@ from ..uncertainty import Estimate, combined, estimate
 
 
 def refine(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
-    """The winner goes on at its finest level, until its mean position is known well."""
+    """Optimise the winner further at its finest level, until its mean position is known well."""
     plan.progress(0, "refining")
     winner, *rivals = candidates
     level, others = _last_level(plan, winner, presets.FINAL_POOL), None
@@ -42,12 +42,12 @@ def weigh(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
 
 
 def refine_unless_bent(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
-    """A matrix that was only to be a start has then become the answer."""
+    """Refine the matrix if the deformation was dropped, since that matrix is then the answer."""
     return candidates if candidates[0].is_bent else refine(plan, candidates)
 
 
 def settle(level: Level, optimum: Candidate) -> Candidate:
-    """With its uncertainty. Only if that is large may a freedom go back to its start, since small moves count here."""
+    """Give a frame its uncertainty. Small moves matter in a series, so only a very uncertain one may be undone."""
     own = _by_criterion(level, optimum)
     if own.uncertainty < presets.WELL_KNOWN * optimum.problem.pixel_size:
         return replace(optimum, uncertainties=[own.uncertainty])
@@ -55,7 +55,7 @@ def settle(level: Level, optimum: Candidate) -> Candidate:
 
 
 def uncertainty_of(plan: Plan, pair: Candidate) -> float:
-    """Of a pose that was found by other means, at the finest level that shows it."""
+    """The uncertainty of a pose that was found by other means, from the finest level at which the images match."""
     for voxel_size in pair.problem.voxel_sizes[::-1]:
         level = Level.create(plan, pair, voxel_size, plan.kind, presets.ROUGH_POOL, is_alone=True)
         (pair,) = level.ranked([pair])
@@ -70,7 +70,10 @@ def _last_level(plan: Plan, winner: Candidate, samples: int) -> Level:
 
 
 def _by_criterion(level: Level, candidate: Candidate) -> Estimate:
-    """A weak match needs more samples to show its curvature, and a strong one has a narrower peak."""
+    """The estimate from the criterion's own forces.
+
+    A weak match needs more samples to show its curvature, and a strong one has a narrower peak.
+    """
     fewest, most = presets.CURVATURE_SAMPLES
     samples = int(np.clip(fewest / max(candidate.score, 1e-3) ** 2, fewest, most) * np.clip(level.plan.effort, 0.25, 4))
     reach = level.voxel_size * float(np.interp(candidate.score, *presets.CURVATURE_REACH))
@@ -82,7 +85,7 @@ def _is_outdone(own: Estimate, *others: Estimate) -> bool:
 
 
 def _settled(level: Level, winner: Candidate, estimates: list[Estimate]) -> Candidate:
-    """At the mean of the estimates. What they leave open goes back to its start, if that matches as well."""
+    """Move the winner to the mean of the estimates. What they leave open goes back to its start, if that fits too."""
     pixel, motions = winner.problem.pixel_size, level.motions
     found = estimates[0] if len(estimates) == 1 else combined(estimates, motions, presets.BIAS * pixel)
     if not _is_outdone(*estimates):  # or else it says little that the patches match as well elsewhere
@@ -98,9 +101,9 @@ def _by_raw_patches(level: Level, winner: Candidate) -> Estimate:
 
 
 def _by_edges(level: Level, winner: Candidate, known: Estimate) -> list[Estimate]:
-    """Where the edges line up best. Patches mostly know the pose far better, but not on a weak match.
+    """Estimates from where the edges line up best. They help only on a weak match, where patches are imprecise.
 
-    The cells shrink for as long as that sharpens the peak. The last such scale counts, and the one after it.
+    The cells shrink for as long as that sharpens the peak. The last such scale gives one, and so does the next.
     """
     survey, (voxels, cells) = winner.survey, presets.BEYOND_EDGES
     if survey is None or not level.plan.may_change_features:

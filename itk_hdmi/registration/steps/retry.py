@@ -30,7 +30,7 @@ def _ways(plan: Plan, first: Candidate) -> Iterator[tuple[Plan, Candidate]]:
     if plan.search is presets.QUICK_SEARCH:
         yield replace(plan, search=presets.CLOSE_SEARCH), first
     if plan.may_change_features:
-        # Evening out contrast magnifies noise, as in faintly stained tissue or around a lone cell. This way keeps it.
+        # Evening out contrast magnifies noise, as in faintly stained tissue or around a lone cell. This try does not.
         pyramids = tuple(pyramid.unequalized() for pyramid in first.problem.pyramids)
         problem = replace(first.problem, pyramids=pyramids, features=Neighborhood(normalize="mean"))
         search = plan.search and replace(plan.search, keeps_contrast=True)

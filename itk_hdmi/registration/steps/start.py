@@ -40,9 +40,9 @@ def start(plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
 
 
 def better_sizes(level: Level, ranked: list[Candidate], factors: Iterable[float]) -> list[Candidate]:
-    """Optima from other sizes of some candidates that clearly beat the best of those, the best first.
+    """Try other sizes of some candidates. Gives the optima that clearly beat them all, the best first.
 
-    A wrong size matches in part, as one rim of a skull does another, and would hold the optimiser.
+    A wrong size can match in part, as the inner rim of a skull matches the outer one, and would trap the optimiser.
     """
     zooms = np.multiply.outer(list(factors), np.eye(ranked[0].problem.dimension))
     sized = [
@@ -55,7 +55,7 @@ def better_sizes(level: Level, ranked: list[Candidate], factors: Iterable[float]
 
 
 def _searched(level: Level, search: Search, first: Candidate) -> list[Candidate]:
-    """Peaks, polished on the search's cells and then on finer ones. The leader's own repeats join in the end."""
+    """The search's peaks, improved on its own cells and then on finer ones, and any repeats of the best one."""
     plan, cell, (rough, close, *_) = level.plan, search.cell, presets.POLISHING[search.edges.dimension]
 
     def polish(fineness: float, candidate: Candidate) -> Candidate:
@@ -74,7 +74,7 @@ def _searched(level: Level, search: Search, first: Candidate) -> list[Candidate]
 
 
 def _peaks(level: Level, search: Search, first: Candidate) -> list[Candidate]:
-    """The highest, and the highest of those that are turned little from the start, and of the mirror images."""
+    """The highest peaks, with the highest one that is turned little from the start, and the highest mirror images."""
     plan, (matrices, heights) = level.plan, search.poses()
     is_usual = angles(np.linalg.solve(first.matrices, matrices)[:, :-1, :-1]) <= presets.USUAL_TURN
     is_mirrored, is_high = plan.is_mirrored(matrices), heights >= presets.LOW_PEAK * heights.max()
@@ -87,7 +87,10 @@ def _peaks(level: Level, search: Search, first: Candidate) -> list[Candidate]:
 
 
 def _repeats_of(leader: Candidate, level: Level, cell: float, first: Candidate) -> list[Candidate]:
-    """Where the fixed image's pattern comes again: next to the leader, and as near to the given pose as it does."""
+    """Poses that differ from the leader by a period of the fixed image's pattern.
+
+    They are those next to the leader, and the one that is nearest to the given pose.
+    """
     ladder, motions = leader.problem.voxel_sizes, level.motions
     voxel_size = min(ladder, key=lambda size: abs(np.log(presets.VOXELS_TO_REACH * size / cell)))
     shifts = repeats(leader.problem.compared[0].at(voxel_size, ladder), voxel_size, presets.SAME_PEAK * cell)

@@ -55,7 +55,7 @@ def draw(table: Table, unit: str, figure: Any) -> Any:
     contents = [
         (SHIFTS, 1, f"Shift ({unit})"),
         (TURNS, 180 / np.pi, "Turn (degrees)"),
-        ([DISPLACEMENT], 1, f"From the last frame ({unit})"),
+        ([DISPLACEMENT], 1, f"From the frame before ({unit})"),
     ]
     flagged = [(number - 0.5, 1) for number in np.flatnonzero(~table["reliable"])]
     for panel, (names, factor, label) in zip(panels, contents, strict=True):
@@ -65,6 +65,7 @@ def draw(table: Table, unit: str, figure: Any) -> Any:
         panel.set_ylabel(label)
         panel.legend(ncols=3, fontsize="small")
     panels[-1].set_xlabel("Frame")
+    panels[-1].locator_params("x", integer=True)
     panels[0].set_title(
         f"{len(flagged)} of {len(table['reliable'])} frames are unreliable" + ", and shaded" * any(flagged)
     )

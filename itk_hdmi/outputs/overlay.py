@@ -12,7 +12,7 @@ from .report import GAP, lettered
 from .views import Pixels, Plane, Shown, in_colour, outline
 
 _SIDE = {2: 700, 3: 400}  # of a panel, in pixels
-_OPACITY = 0.25  # of a region's colour inside its outline
+_OPACITIES = (0.7, 0.25)  # of a seed's colour and of a region's, inside the outline
 _COLOURS = np.array(  # those of Okabe and Ito, which colour-blind people can tell apart
     [(230, 159, 0), (86, 180, 233), (0, 158, 115), (240, 228, 66), (213, 94, 0), (0, 114, 178), (204, 121, 167)]
 )
@@ -27,9 +27,10 @@ def overlay_of(image: Image, seeds: NDArray, labels: NDArray) -> bytes:
     column = GAP + max(plane.shape[1] for plane in planes)
     page, top = Picture.new("RGB", (2 * column + GAP, GAP + sum(GAP + own.shape[0] for own in planes)), "white"), GAP
     for plane in planes:
-        for number, own in enumerate((seeds, labels)):
+        for number, (own, opacity) in enumerate(zip((seeds, labels), _OPACITIES, strict=True)):
             on_plane = own.flat[grid.nearest_pixels(plane.points)].reshape(plane.shape)
-            page.paste(lettered(_tinted(shown.on(plane), on_plane, names), plane.letters), (GAP + number * column, top))
+            panel = _tinted(shown.on(plane), on_plane, names, opacity)
+            page.paste(lettered(panel, plane.letters), (GAP + number * column, top))
         top += GAP + plane.shape[0]
     page.save(file := io.BytesIO(), "png", compress_level=1)
     return file.getvalue()
@@ -42,8 +43,8 @@ def _fullest_place(region: NDArray[np.bool_], grid: Grid) -> NDArray[np.float64]
     return np.array(grid.per_array_axis(fullest), float)
 
 
-def _tinted(picture: Pixels, labels: NDArray, names: NDArray) -> Pixels:
+def _tinted(picture: Pixels, labels: NDArray, names: NDArray, inner_opacity: float) -> Pixels:
     is_rim = outline(labels) | outline(labels[::-1, ::-1])[::-1, ::-1]
-    opacity = (np.where(is_rim, 1, _OPACITY) * (labels != 0))[..., None]
+    opacity = (np.where(is_rim, 1, inner_opacity) * (labels != 0))[..., None]
     colours = _COLOURS[np.searchsorted(names, labels) % len(_COLOURS)]
     return (opacity * colours + (1 - opacity) * in_colour(picture)).astype(np.uint8)

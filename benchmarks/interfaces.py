@@ -133,6 +133,15 @@ def rows_of(size: str, folder: Path) -> None:
     row("group of two", size, seconds(partial(hdmi.register_group, images)), command("out", "group", *paths), "", "")
     cohort = seconds(partial(hdmi.register_many, paths[0], paths))
     row("cohort of two", size, cohort, command("out", "batch", paths[0], *paths), "", "")
+    series = seconds(partial(hdmi.correct_motion, images * 2))
+    row("motion in four frames", size, series, command("out", "motion", *paths * 2), "", "")
+    template = seconds(partial(hdmi.build_template, paths, "affine"))
+    row("affine template of two", size, template, command("out", "template", *paths, "-t", "affine"), "", "")
+    grey = images[0].pixels[..., 0]
+    seeds = (1 + (grey > grey.mean())).astype(np.uint8) * (rng.random(grey.shape) < 0.002)
+    sitk.WriteImage(images[0].grid.stamp(sitk.GetImageFromArray(seeds)), marks := str(folder / "seeds.mha"))
+    regions = seconds(partial(hdmi.segment, images[0], seeds))
+    row("two regions from seeds", size, regions, command("out.nii.gz", "segment", paths[0], marks), "", "")
     row("profile", size, "", command("out.png", "profile", *paths), "", "")
 
 

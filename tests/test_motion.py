@@ -208,6 +208,8 @@ def test_b_vectors_are_read_as_they_are_saved(tmp_path_factory, count, gap, is_b
         (shifted([[0, 0]] * 3), {"transform": "bspline", "grid_spacing": -1}, "grid_spacing"),
         (shifted([[0, 0]] * 3), {"features": hdmi.features.Neighborhood(spacing=1e6)}, "reach less far"),
         (texture((2, 9, 9, 9)), {"bvecs": np.eye(3)}, "2 frames need"),
+        (texture((2, 9, 9, 9)), {"bvecs": [[0, 1], [0, 0], [0]]}, "differ in length"),
+        (texture((2, 9, 9, 9)), {"bvecs": [[0, 1], [0, 0], [0, "n/a"]]}, "n/a"),
         (texture((2, 9, 9, 9)), {"bvecs": 1000 * np.eye(3)[:2]}, "longer than 1"),
     ],
 )

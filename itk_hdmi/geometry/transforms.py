@@ -28,7 +28,7 @@ _REACH = 1024.0  # far enough that a large offset does not cost the linear part 
 class Forces(NamedTuple):
     """The gradient of a value with respect to where a transform takes some points. `Transform.gradient` gets it.
 
-    Parameters
+    Attributes
     ----------
     points
         An array (n, dimension) of points, before the transform.

@@ -22,7 +22,8 @@ def as_bvectors(source: str | os.PathLike | ArrayLike, frames: int) -> NDArray[n
     try:
         table = np.array(rows, float)
     except ValueError as error:
-        raise InputError("The b-vectors are not a plain table of numbers. Pass three rows, as FSL has them.") from error
+        cause = "their rows differ in length" if "inhomogeneous" in str(error) else error
+        raise InputError(f"Cannot use the b-vectors: {cause}. Pass three rows of numbers, as FSL has them.") from error
     if table.shape not in ((3, frames), (frames, 3)):
         raise InputError(
             f"The b-vectors have shape {table.shape}, but {frames} frames need 3 rows of {frames} numbers."
@@ -38,7 +39,7 @@ def _read(path: Path) -> list[list[str]]:
         lines = path.read_text("utf-8-sig").splitlines()
     except (OSError, UnicodeError) as error:
         raise InputError(f"Cannot read the b-vectors in {path}: {error}. Pass a text file in UTF-8.") from error
-    return [cells for line in lines if (cells := re.findall(r"[^\s,;]+", line.partition("#")[0]))]
+    return [cells for line in lines if (cells := re.findall(r'[^\s,;"]+', line.partition("#")[0]))]
 
 
 def rotated(vectors: NDArray[np.float64], turns: NDArray[np.float64], before: Grid, after: Grid) -> NDArray[np.float64]:

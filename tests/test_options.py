@@ -9,7 +9,7 @@ import SimpleITK as sitk
 from scenes import shifted_views
 
 import itk_hdmi as hdmi
-from itk_hdmi.interfaces.cli import commands
+from itk_hdmi.interfaces.cli import commands, jobs
 from itk_hdmi.interfaces.cli.arguments import build_parser
 
 SHARED = [
@@ -31,23 +31,49 @@ OF_PAIRS = [
     ("--allow-mirror", {"allow_mirror": True}),
     ("--hold rz tx", {"hold": ["rz", "tx"]}),
 ]
+OF_WORKERS = [("--workers 3", {"workers": 3}), ("--scheduler here", {"scheduler": "here"})]
+MASK = "--mask m.mha", {"mask": Path("m.mha")}
 CASES = {
     "register": [*SHARED, *OF_PAIRS, ("--moving-mask m.mha", {"moving_mask": Path("m.mha")})],
     "group": [*SHARED, ("--masks m.mha", {"masks": Path("m.mha")}), ("--quiet", {"progress": False})],
     "batch": [
         *SHARED,
         *OF_PAIRS,
-        ("--workers 3", {"workers": 3}),
-        ("--scheduler here", {"scheduler": "here"}),
+        *OF_WORKERS,
         ("--overwrite", {"overwrite": True}),
         ("--quiet", {"progress": False}),
     ],
+    "motion": [
+        *(case for case in SHARED if not case[0].startswith(("--no-search", "--levels"))),
+        MASK,
+        ("--reference 1", {"reference": 1}),
+        ("--reference r.mha", {"reference": Path("r.mha")}),
+        ("--bvecs b.bvec", {"bvecs": Path("b.bvec")}),
+        ("--radius 9", {"radius": 9}),
+        ("--fill 3", {"fill": 3}),
+    ],
+    "template": [
+        *SHARED,
+        *OF_WORKERS,
+        ("--rounds 3", {"rounds": 3}),
+        ("--masks m.mha", {"masks": [Path("m.mha")] * 2}),
+    ],
+    "segment": [SHARED[4], *SHARED[-2:], MASK, ("--rough", {"rough": True}), ("--smoothness 2", {"smoothness": 2})],
     "profile": [*SHARED[4:6], *SHARED[-2:], OF_PAIRS[0], ("--moving-mask m.mha", {"moving_mask": Path("m.mha")})],
 }
-CALLED = {"group": "register_group", "batch": "register_many", "profile": "Criterion"}
+CALLED = {
+    "register": (commands.pair, "register"),
+    "group": (commands, "register_group"),
+    "batch": (commands, "register_many"),
+    "motion": (jobs.series, "correct_motion"),
+    "template": (jobs, "build_template"),
+    "segment": (jobs.segmentation, "segment"),
+    "profile": (commands, "Criterion"),
+}
 TESTED_BY_THEIR_EFFECT = (
     "help output overwrite verbose quiet interpolation fill reference inverse fixed_channel moving_channel motion axis "
-    "range steps repeats initial landmarks coordinates columns decimal then format to fixed moving labels moving_masks"
+    "range steps repeats initial landmarks coordinates columns decimal then format to fixed moving labels moving_masks "
+    "channel"
 )
 
 
@@ -65,7 +91,7 @@ def test_an_option_becomes_its_keyword(command, monkeypatch, name, option, keywo
         calls.append({key: given[key] for key in keywords})
         raise hdmi.RegistrationError("Far enough.")
 
-    monkeypatch.setattr(*((commands, CALLED[name]) if name in CALLED else (commands.pair, "register")), note)
+    monkeypatch.setattr(*CALLED[name], note)
     for extra in ([], option.split()):
         command(name, "a.mha", "b.mha", "-o", "out.png", *extra)
     assert calls[0] != calls[1] == keywords

@@ -12,7 +12,7 @@ from skimage.segmentation import random_walker
 
 import itk_hdmi as hdmi
 
-FIRST_SEED = 100  # the defaults were chosen on others
+FIRST_SEED = 100  # the defaults were mostly chosen on lower ones
 
 
 def _ours(regions: Regions, seeds: NDArray) -> NDArray:

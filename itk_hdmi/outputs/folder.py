@@ -44,7 +44,7 @@ def save_result(
     result: Result, output: ImageOutput, destination: Destination, about: dict[str, Any], labels: Image | None = None
 ) -> None:
     """`about` goes into the summary. `labels` of the moving image are carried along."""
-    with destination.staged(earlier_files(destination)) as folder:
+    with destination.staged(_earlier_files(destination)) as folder:
         record, reports = side_by_side(
             partial(_write_member, result, output, folder, ""),
             partial(_write_reports, partial(Scene.of_pair, result), folder),
@@ -78,7 +78,7 @@ def save_group(
 ) -> None:
     """Without an `output`, the members' images are left out. `write_more` adds files, and gives their names."""
     are_joint = all(result.history is results[0].history for result in results)
-    with destination.staged(earlier_files(destination)) as folder:
+    with destination.staged(_earlier_files(destination)) as folder:
         members: list[dict[str, Any]] = []
         for name, result in zip(names, results, strict=True):
             members.append({"name": name, **_write_member(result, output, folder, f"{name}_")})
@@ -128,7 +128,7 @@ def _loaded(folder: Path, summary: dict[str, Any], record: dict[str, Any]) -> Re
     )
 
 
-def earlier_files(destination: Destination) -> list[str]:
+def _earlier_files(destination: Destination) -> list[str]:
     """The files of the result that will be replaced.
 
     The summary is removed first, so that an interrupted run cannot leave a mixture of two results that passes for one.

@@ -27,9 +27,9 @@ def overlay_of(image: Image, seeds: NDArray, labels: NDArray) -> bytes:
     column = GAP + max(plane.shape[1] for plane in planes)
     page, top = Picture.new("RGB", (2 * column + GAP, GAP + sum(GAP + own.shape[0] for own in planes)), "white"), GAP
     for plane in planes:
+        picture, pixels = shown.on(plane), grid.nearest_pixels(plane.points)
         for number, (own, opacity) in enumerate(zip((seeds, labels), _OPACITIES, strict=True)):
-            on_plane = own.flat[grid.nearest_pixels(plane.points)].reshape(plane.shape)
-            panel = _tinted(shown.on(plane), on_plane, names, opacity)
+            panel = _tinted(picture, own.flat[pixels].reshape(plane.shape), names, opacity)
             page.paste(lettered(panel, plane.letters), (GAP + number * column, top))
         top += GAP + plane.shape[0]
     page.save(file := io.BytesIO(), "png", compress_level=1)

@@ -93,7 +93,7 @@ def _texture(raster: Raster) -> NDArray[np.float32]:
     Raw patches hold the same, but a few seeds cannot show it in so many dimensions.
     """
     grid, pixels = raster.grid, raster.pixels
-    finest_first = np.argsort(grid.per_array_axis(np.where(grid.size > 1, grid.spacing, np.inf))[::-1], kind="stable")
+    finest_first = np.argsort(np.where(grid.size > 1, grid.spacing, np.inf), kind="stable")
     axes = np.eye(grid.dimension, dtype=int)[::-1][finest_first[: grid.rank]]
     padded = np.pad(pixels, [(1, 1)] * grid.dimension + [(0, 0)], "reflect")
 

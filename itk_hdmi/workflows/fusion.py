@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, RegistrationError
-from ..images.averaging import carried
 from ..images.image import Image
 from ..images.resampling import for_resampling, resample
 from ..images.standardize import standardize
@@ -74,8 +73,9 @@ def fuse_labels(
             if not result.reliable:
                 doubts.append(f"Atlas {number} is left out, since it is {result.verdict}.")
                 continue
-            weights = local_agreement(values, carried(_standardized(moving), grid, result.transform))
-            moved = resample(labels, grid, for_resampling(result.transform, grid), "nearest", 0)
+            tabulated = for_resampling(result.transform, grid)
+            weights = local_agreement(values, resample(_standardized(moving), grid, tabulated, "linear", np.nan))
+            moved = resample(labels, grid, tabulated, "nearest", 0)
             votes.append(Vote(moved.pixels[..., 0], weights))
         if not votes:
             raise RegistrationError(f"No atlas matches the image. {doubts[0]}")

@@ -60,7 +60,10 @@ template <int Slot> void record() {
     throw std::runtime_error("recorded");
 }
 
-template <int... Slots> auto recorders_for(std::integer_sequence<int, Slots...>) { return std::array{&record<Slots>...}; }
+// The array's type is spelt out, since deducing it would nest deeper than Clang allows.
+template <int... Slots> std::array<void (*)(), RECORDERS> recorders_for(std::integer_sequence<int, Slots...>) {
+    return {&record<Slots>...};
+}
 inline void* recorder(int slot) { return (void*)recorders_for(std::make_integer_sequence<int, RECORDERS>())[slot]; }
 
 }  // namespace hdmi

@@ -29,8 +29,9 @@ inline void store_shorts(std::int16_t* lanes, Ints values) {
     *reinterpret_cast<Shorts*>(lanes) = converted<Shorts>(values);
 }
 
-inline Floats& at(float* lanes) { return *reinterpret_cast<Floats*>(lanes); }
-inline Ints& at(std::int32_t* lanes) { return *reinterpret_cast<Ints*>(lanes); }
+// Lanes are written through a pointer. Clang takes a reference to be fully aligned, whatever its type says.
+inline Floats* into(float* lanes) { return reinterpret_cast<Floats*>(lanes); }
+inline Ints* into(std::int32_t* lanes) { return reinterpret_cast<Ints*>(lanes); }
 inline Floats at(const float* lanes) { return *reinterpret_cast<const Floats*>(lanes); }
 inline Ints at(const std::int32_t* lanes) { return *reinterpret_cast<const Ints*>(lanes); }
 inline Floats all(float value) { return value - Floats{}; }

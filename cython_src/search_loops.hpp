@@ -30,7 +30,7 @@ struct Rounded {
             for (int entry = 0; entry < stride; entry += WIDTH) {
                 Floats sum{};
                 for (const int sample : samples) sum += at(stack.row(variable, batch, sample) + entry);
-                at(means[variable].data() + entry) = sum / float(count);
+                *into(means[variable].data() + entry) = sum / float(count);
             }
             for (int n = 0; n < count; ++n)
                 squares[n] += squared_distance(stack.row(variable, batch, samples[n]), means[variable].data(), stride);
@@ -91,7 +91,7 @@ template <int K> HDMI_INLINE void offer(std::int32_t* list, const Ints* distance
             if (!((16 - K + rank) >> power & 1)) order(best[rank], best[(rank + (1 << power)) % K]);
     }
     HDMI_UNROLL
-    for (int rank = 0; rank < K; ++rank) at(list + rank * WIDTH) = best[rank];
+    for (int rank = 0; rank < K; ++rank) *into(list + rank * WIDTH) = best[rank];
 }
 
 // For the queries from `first` on, fills a list (K, WIDTH) for each variable, and one more for the joint space.

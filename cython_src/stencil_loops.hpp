@@ -36,7 +36,7 @@ template <int D> struct Located {
                 for (int n = 0; n < D; ++n) {
                     Floats step{};
                     for (int m = 0; m < D; ++m) step += float(volume.to_index[axis][m]) * at(jacobians[m][n] + lane);
-                    at(steps[axis][n] + lane) = lesser(greater(step, all(-1e6f)), all(1e6f));
+                    *into(steps[axis][n] + lane) = lesser(greater(step, all(-1e6f)), all(1e6f));
                 }
     }
 };
@@ -76,11 +76,11 @@ template <int D, bool Adjacent> inline void read_block(const Volume& volume, con
                     // The image reaches half a pixel past its outer centres, as in ITK, and is flat there.
                     is_inside = share >= -0.5f ? is_inside : Ints{};
                     is_inside = share < (volume.size[axis] > 1 ? 1.5f : 0.5f) ? is_inside : Ints{};
-                    at(shares[point][axis] + lane) = held;
-                    at(has_slope[point][axis] + lane) = held == share ? all(1.f) : Floats{};
+                    *into(shares[point][axis] + lane) = held;
+                    *into(has_slope[point][axis] + lane) = held == share ? all(1.f) : Floats{};
                     cell += index * volume.stride[axis];
                 }
-                at(cells[point] + lane) = cell, at(is_complete + lane) = is_inside;
+                *into(cells[point] + lane) = cell, *into(is_complete + lane) = is_inside;
             }
             for (int lane = 0; lane < LANES; ++lane)
                 for (int corner = 0; corner < CORNERS; corner += 2)
@@ -116,10 +116,10 @@ template <int D, bool Adjacent> inline void read_block(const Volume& volume, con
                             }
                         }
                     const auto is_there = levels[0][0] == levels[0][0];
-                    at(values + entry * LANES + lane) = is_there ? levels[0][0] : Floats{};
-                    at(is_complete + lane) = is_there ? at(is_complete + lane) : Ints{};
+                    *into(values + entry * LANES + lane) = is_there ? levels[0][0] : Floats{};
+                    *into(is_complete + lane) = is_there ? at(is_complete + lane) : Ints{};
                     for (int axis = 0; slopes && axis < D; ++axis)
-                        at(slopes + (entry * D + axis) * LANES + lane) =
+                        *into(slopes + (entry * D + axis) * LANES + lane) =
                             is_there ? levels[axis + 1][0] * at(has_slope[point][axis] + lane) : Floats{};
                 }
             }
@@ -156,7 +156,7 @@ inline void contrast(const Team& team, Volume volume, Places places, float* stre
         for (int entry = 0; entry < half; ++entry)
             for (int lane = 0; lane < LANES; lane += WIDTH) {
                 const Floats change = at(values + entry * LANES + lane) - at(values + (half + entry) * LANES + lane);
-                at(squares + lane) += change * change;
+                *into(squares + lane) += change * change;
             }
         for (int lane = 0; lane < std::min<std::ptrdiff_t>(LANES, places.count - block * LANES); ++lane)
             strengths[block * LANES + lane] =
@@ -170,7 +170,7 @@ inline void remove_means(const Encoding& encoding, const float* source, float* t
         Floats mean{};
         for (int entry = first; entry < stop; entry += step) mean += at(source + entry);
         mean /= float(encoding.points);
-        for (int entry = first; entry < stop; entry += step) at(target + entry) = at(source + entry) - mean;
+        for (int entry = first; entry < stop; entry += step) *into(target + entry) = at(source + entry) - mean;
     }
 }
 
@@ -178,14 +178,14 @@ inline void mean_products(const float* a, const float* b, int size, float* means
     for (int lane = 0; lane < LANES; lane += WIDTH) {
         Floats sum{};
         for (int entry = 0; entry < size; ++entry) sum += at(a + entry * LANES + lane) * at(b + entry * LANES + lane);
-        at(means + lane) = sum / float(size);
+        *into(means + lane) = sum / float(size);
     }
 }
 
 inline void scale(const float* source, int size, const float* factors, float* target) {
     for (int entry = 0; entry < size * LANES; entry += LANES)
         for (int lane = 0; lane < LANES; lane += WIDTH)
-            at(target + entry + lane) = at(source + entry + lane) * at(factors + lane);
+            *into(target + entry + lane) = at(source + entry + lane) * at(factors + lane);
 }
 
 // The variance is taken over all channels, so that their ratios survive. `gains` gets the factors that were applied.
@@ -210,7 +210,7 @@ inline void multiply(const float* matrix, int rows, int down, int columns, int a
         for (int row = 0; row < rows; ++row)
             if (const float weight = matrix[std::ptrdiff_t(row) * down + std::ptrdiff_t(column) * across])
                 for (int lane = 0; lane < LANES; lane += WIDTH)
-                    at(target + row * LANES + lane) += weight * at(source + column * LANES + lane);
+                    *into(target + row * LANES + lane) += weight * at(source + column * LANES + lane);
 }
 
 inline void encode(const Team& team, Encoding encoding, const float* values, Columns vectors) {
@@ -249,7 +249,7 @@ inline void decode(const Team& team, Encoding encoding, const float* values, Col
             mean_products(result, patches, size, radial);
             for (int entry = 0; entry < size * LANES; entry += LANES)
                 for (int lane = 0; lane < LANES; lane += WIDTH)
-                    at(result + entry + lane) -= at(radial + lane) * at(patches + entry + lane);
+                    *into(result + entry + lane) -= at(radial + lane) * at(patches + entry + lane);
             scale(result, size, gains, result);
         }
         if (encoding.removes_mean) remove_means(encoding, result, result);
@@ -275,7 +275,7 @@ template <int D> inline void push_block(const Volume& volume, const Places& plac
             for (int n = 0; n <= D; ++n) {
                 Floats sum{};
                 for (int m = 0; m < D; ++m) sum += float(volume.to_index[m][axis]) * sums[m][n];
-                at(physical[axis][n] + lane) = sum;
+                *into(physical[axis][n] + lane) = sum;
             }
     }
     for (int lane = 0; lane < std::min<std::ptrdiff_t>(LANES, places.count - block * LANES); ++lane)

@@ -1,11 +1,13 @@
 """The two errors of the package, and the checks that many parts share. Each message gives the cause and the fix."""
 
+import warnings
 from collections.abc import Iterable
 from math import prod
 from numbers import Real
 
 import numpy as np
-import psutil
+
+from . import machine
 
 
 class InputError(ValueError):
@@ -38,6 +40,14 @@ class RegistrationError(RuntimeError):
     """
 
 
+class Notice(UserWarning):
+    """Something was done to an input that its owner should know of. The commands print these."""
+
+
+def notify(message: str) -> None:
+    warnings.warn(message, Notice, stacklevel=2)
+
+
 def require_count(name: str, value: object, least: int = 1, most: int | None = None) -> int:
     """`value` as an int, if it is a whole number from `least` to `most`."""
     if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < least:
@@ -56,9 +66,9 @@ def require_positive(name: str, value: object) -> float:
 
 def require_memory(shape: Iterable[int], dtype: np.dtype | type) -> None:
     """Call it before allocating pixels. Decoding or resampling them needs room for two copies."""
-    needed, total = prod(map(int, shape)) * np.dtype(dtype).itemsize, psutil.virtual_memory().total
+    needed, total = prod(map(int, shape)) * np.dtype(dtype).itemsize, machine.memory()
     if 2 * needed > total:
         raise InputError(
             f"The image's header promises {needed / 1e9:,.1f} GB of pixels, over half of the {total / 1e9:.1f} GB of "
-            "memory. If the header is right, pass a cropped or shrunk copy."
+            "memory that may be used. If the header is right, pass a cropped or shrunk copy."
         )

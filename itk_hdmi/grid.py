@@ -31,6 +31,8 @@ class Grid:
     direction: NDArray[np.float64]
     nifti: dict[str, Any] | None = field(default=None, init=False, repr=False)
     """The fields of the NIfTI header that it was read from. A grid that is derived from this one has none."""
+    geotiff: dict[str, Any] | None = field(default=None, init=False, repr=False)
+    """Likewise a GeoTIFF's "tags", the code of its coordinate "system", and any "matrix" from its indices to that."""
 
     @classmethod
     def create(
@@ -61,16 +63,16 @@ class Grid:
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Grid":
         """The inverse of `record`."""
-        return cls.create(*(record[name] for name in _RECORDED)).with_nifti(record.get("nifti"))
+        return cls.create(*(record[name] for name in _RECORDED)).with_header(record.get("nifti"), record.get("geotiff"))
 
     def record(self) -> dict[str, Any]:
         """In plain lists and numbers, for a summary."""
-        header = {} if self.nifti is None else {"nifti": self.nifti}
+        header = {name: own for name in ("nifti", "geotiff") if (own := getattr(self, name)) is not None}
         return {name: getattr(self, name).tolist() for name in _RECORDED} | header
 
-    def with_nifti(self, fields: dict[str, Any] | None) -> "Grid":
+    def with_header(self, nifti: dict[str, Any] | None = None, geotiff: dict[str, Any] | None = None) -> "Grid":
         grid = replace(self)
-        object.__setattr__(grid, "nifti", fields)
+        grid.__dict__.update(nifti=nifti, geotiff=geotiff)
         return grid
 
     def parameters(self) -> list[float]:
@@ -194,12 +196,19 @@ class Grid:
     def cropped(self, first: ArrayLike, size: ArrayLike) -> "Grid":
         return replace(self, size=np.array(size, np.int64), origin=self.to_physical(first))
 
+    def with_last_axis(self, count: int, step: float = 1.0) -> "Grid":
+        """The grid of a series of so many frames."""
+        direction = np.eye(self.dimension + 1)
+        direction[:-1, :-1] = self.direction
+        whole = Grid.create([*self.size, count], [*self.spacing, step], [*self.origin, 0], direction)
+        return whole.with_header(self.nifti, self.geotiff)
+
     def without_last_axis(self) -> "Grid":
         """The grid of one frame. If it does not lie in the first physical axes, it is laid flat into them."""
         axes = self.direction[:-1, :-1]
         flat = Grid.create(self.size[:-1], self.spacing[:-1], self.origin[:-1])
         lies_there = np.allclose(np.linalg.norm(axes, axis=0), 1, atol=1e-4)
-        return replace(flat, direction=axes.copy()).with_nifti(self.nifti) if lies_there else flat
+        return replace(flat, direction=axes.copy()).with_header(self.nifti, self.geotiff) if lies_there else flat
 
     def matches(self, other: "Grid") -> bool:
         """Whether both have the same pixels in the same places, to a thousandth of a pixel."""

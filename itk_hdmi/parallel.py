@@ -13,6 +13,7 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
+from . import machine
 from ._native import threads as native
 from .errors import require_count
 
@@ -33,7 +34,7 @@ def team() -> tuple[int, int, int]:
 
 def thread_count() -> int:
     """The limit in force, or else the cores that this process may use."""
-    return _limit.get() or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+    return _limit.get() or machine.cores()
 
 
 @contextmanager

@@ -10,13 +10,33 @@ from tempfile import TemporaryDirectory
 
 def paths_among(*sources: object) -> tuple[Path, ...]:
     """Those of some inputs, or lists of them, that are files or folders."""
-    parts = [part for source in sources for part in (source if isinstance(source, list | tuple) else [source])]
-    return tuple(Path(part) for part in parts if isinstance(part, str | os.PathLike))
+    paths: list[Path] = []
+    for source in sources:
+        if isinstance(source, list | tuple):
+            paths += paths_among(*source)
+        elif isinstance(source, str | os.PathLike):
+            paths.append(Path(source))
+    return tuple(paths)
+
+
+def files_among(*sources: object) -> tuple[Path, ...]:
+    """The same, in a form that outlasts a change of the working folder."""
+    return tuple(path.absolute() for path in paths_among(*sources))
 
 
 def file_of(source: object) -> Path | None:
     """The one file or folder that an image is, if any."""
     return Path(source).absolute() if isinstance(source, str | os.PathLike) else None
+
+
+def split_series(path: Path) -> tuple[Path, str | None]:
+    """A DICOM folder and the name of a series in it, from "FOLDER:SERIES". Any other path stays as it is."""
+    folder, _, series = str(path).rpartition(":")
+    return (Path(folder), series) if folder and os.path.isdir(folder) and not os.path.exists(path) else (path, None)
+
+
+def exists(path: Path) -> bool:
+    return split_series(path)[0].exists()
 
 
 @contextmanager

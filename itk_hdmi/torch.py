@@ -95,12 +95,9 @@ class HDMILoss(torch.nn.Module):
             One number, or one for each item if `reduction` is "none".
         """
         _require_shapes(pred, target, mask)
-        dtype = torch.promote_types(torch.promote_types(pred.dtype, target.dtype), torch.float32)
         inside = torch.ones_like(pred[:, :1], dtype=torch.bool) if mask is None else (mask != 0).expand_as(pred[:, :1])
         with torch.autocast(pred.device.type, enabled=False):
-            losses = torch.stack(
-                [self._loss(*item) for item in zip(pred.to(dtype), target.to(dtype), inside, strict=True)]
-            )
+            losses = torch.stack([self._loss(*item) for item in zip(*_widened(pred, target), inside, strict=True)])
         return losses if self.reduction == "none" else getattr(losses, self.reduction)()
 
     def features(self, pred: Tensor, target: Tensor, inside: Tensor) -> tuple[Tensor, Tensor]:
@@ -195,6 +192,7 @@ def mutual_information(x: Tensor, y: Tensor, k: int = 4, accuracy: float = 0.05)
     >>> bool(mutual_information(x, x + 0.1 * y) > mutual_information(x, y))
     True
     """
+    x, y = _widened(x, y)
     spaces, weights = [torch.cat([x, y], 1), x, y], [-1, 1, 1]
     constants = [formulas.log_volumes(np.zeros((1, k)), points.shape[1], len(points) - 1) for points in spaces]
     total = x.new_tensor(formulas.entropy_sum(constants, weights, np.arange(1, k + 1))[0])
@@ -202,6 +200,12 @@ def mutual_information(x: Tensor, y: Tensor, k: int = 4, accuracy: float = 0.05)
         squares = (points[search(points, None, k)[1]] - points[:, None]).square().sum(2)
         total = total + weight * points.shape[1] / 2 * (squares + points.shape[1] * accuracy**2).log().mean()
     return total
+
+
+def _widened(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
+    """In one type of at least single precision, since half precision cannot tell near neighbours apart."""
+    dtype = torch.promote_types(torch.promote_types(first.dtype, second.dtype), torch.float32)
+    return first.to(dtype), second.to(dtype)
 
 
 def _inverse_root(variance: Tensor) -> Tensor:

@@ -1,7 +1,9 @@
 """Small DICOM files."""
 
+import struct
+
 import numpy as np
-from pydicom import Dataset, uid
+from pydicom import Dataset, dcmread, uid
 
 AXIAL = (1, 0, 0, 0, 1, 0)
 
@@ -57,3 +59,38 @@ def save_folder(path, frames):
     for number, frame in enumerate(frames):
         write(path / f"IM{number}", **frame)
     return path
+
+
+def save_scan(folder, volumes, axes, is_mosaic, repetition=2500):
+    """A Siemens series (time, z, y, x), with voxels of 2 x 2 x 3 mm. Gives the matrix from indices to LPS."""
+    across, down = np.reshape(axes, (2, 3))
+    matrix = np.eye(4)
+    matrix[:3] = np.column_stack([2 * across, 2 * down, 3 * np.cross(across, down), (-20, 10, 5)])
+    common = {"kind": uid.MRImageStorage, "Modality": "MR", "Manufacturer": "SIEMENS", "RepetitionTime": repetition}
+    common |= {"axes": axes, "spacing": (2, 2), "SliceThickness": 3, "SpacingBetweenSlices": 3, "SeriesNumber": 7}
+    for time, volume in enumerate(volumes):
+        own = common | {"AcquisitionNumber": time + 1, "AcquisitionTime": f"1200{time * repetition / 1000:06.3f}"}
+        if is_mosaic:
+            save_mosaic(folder / f"{time}.dcm", volume, matrix, InstanceNumber=time + 1, **own)
+        for z, pixels in enumerate([] if is_mosaic else volume):
+            number = time * len(volume) + z + 1
+            save_slice(folder / f"{number}.dcm", pixels, (matrix @ [0, 0, z, 1])[:3], InstanceNumber=number, **own)
+    return matrix
+
+
+def save_mosaic(path, volume, matrix, **elements):
+    """Its position is that of the whole sheet, as if centred on the first slice. A private header has the rest."""
+    tiles, (count, rows, columns) = int(np.ceil(np.sqrt(len(volume)))), volume.shape
+    sheet = np.pad(volume, [(0, tiles**2 - count), (0, 0), (0, 0)]).reshape(tiles, tiles, rows, columns)
+    corner = matrix @ [columns * (1 - tiles) / 2, rows * (1 - tiles) / 2, 0, 1]
+    kinds = ["ORIGINAL", "PRIMARY", "M", "ND", "MOSAIC"]
+    save_slice(path, np.block(list(map(list, sheet))), corner[:3], ImageType=kinds, **elements)
+
+    tags = {"NumberOfImagesInMosaic": [count], "SliceNormalVector": matrix[:3, 2] / np.linalg.norm(matrix[:3, 2])}
+    content = b"SV10\4\3\2\1" + struct.pack("<2I", len(tags), 77)
+    for name, values in tags.items():
+        content += struct.pack("<64si4s3i", name.encode(), len(values), b"DS", 3, len(values), 77)
+        content += b"".join(struct.pack("<4i16s", 16, 16, 77, 16, f"{own:.8g}".encode()) for own in values)
+    dataset = dcmread(path)
+    dataset.private_block(0x29, "SIEMENS CSA HEADER", create=True).add_new(0x10, "OB", content)
+    dataset.save_as(path)

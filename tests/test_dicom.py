@@ -40,8 +40,10 @@ def test_every_frame_has_its_own_scale(tmp_path, write):
 @pytest.mark.parametrize(
     ("frames", "message"),
     [
-        (frames_at((0, 2, 4) * 2), "not evenly spaced"),
-        (frames_at((0, 2, 4, 20)), "not evenly spaced"),
+        (frames_at((0, 2, 4) * 2), "time series|not one series"),
+        (frames_at((0, 2, 4, 0, 2)), "missing or repeated"),
+        (frames_at((0, 2, 4, 6), position=(5, 3, 4.1)), "nearly share a position"),
+        (frames_at((0, 2, 4, 8), position=(9, 3, 8)), "one line"),
         (frames_at((0, 2, 4), axes=(0, 1, 0, 0, 0, 1)), "localizer"),
         (frames_at((0, 2, 4), spacing=(1, 1)), "spacing"),
         (frames_at((2, 2, 2)), "time series"),
@@ -59,9 +61,11 @@ def test_frames_without_positions(tmp_path):
     gated = save(tmp_path / "b", pixels, FrameIncrementPointer=["TimeSlotVector", "SliceVector"], **spect)
     dose = {"kind": uid.RTDoseStorage, "FrameIncrementPointer": "GridFrameOffsetVector", "DoseGridScaling": 1}
     uneven = save_slice(tmp_path / "c", pixels, (0, 0, 9), GridFrameOffsetVector=[0, 3, 6, 9, 20], **dose)
-    for path, message in [(cine, "time series"), (gated, "time series"), (uneven, "not evenly")]:
+    for path, message in [(cine, "time series"), (gated, "time series")]:
         with pytest.raises(hdmi.InputError, match=message):
             hdmi.read_image(path)
+    with pytest.warns(UserWarning, match="even grid"):
+        assert hdmi.read_image(uneven).grid.to_physical([0, 0, 7])[2] == pytest.approx(29)
     assert [frame.pixels[0, 0, 0] for frame in as_frames(cine)] == [0, 1, 2, 3, 4]
     assert hdmi.read_image(save(cine, pixels, FrameIncrementPointer="SliceVector", **spect)).grid.spacing[2] == 4
     even = save_slice(uneven, pixels, (0, 0, 9), GridFrameOffsetVector=[0, 3, 6, 9, 12], **dose)

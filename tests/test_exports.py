@@ -1,6 +1,7 @@
 """Transforms to and from other tools, on oblique and flipped grids. ANTs runs from the folder in ITK_HDMI_ANTS."""
 
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -10,9 +11,11 @@ import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from scenes import oblique_grid, texture
+from scenes import oblique_grid, rigid, texture
 
 import itk_hdmi as hdmi
+from itk_hdmi.geometry.from_sitk import from_sitk
+from itk_hdmi.workflows.pair import as_initial
 
 
 def mapping_of(dimension, is_bent=False, flips=(-1, 1)):
@@ -139,7 +142,7 @@ def test_a_matrix_a_field_and_a_jacobian(command):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["ours.h5", *IMAGES, "--to", "fsl", "-o", "o.mat"], "deformation"),
+        (["ours.h5", *IMAGES, "--to", "fsl", "-o", "o.mat"], "deformation. End the name with .nii.gz"),
         (["ours.h5", *IMAGES, "--to", "ants", "-o", "o.mat"], ".h5 or .nii.gz"),
         (["ours.h5", "--to", "field", "-o", "o.nii.gz"], "fixed image's grid"),
         (["bare.mat", "--to", "ants", "-o", "o.mat"], "bare matrix"),
@@ -154,3 +157,105 @@ def test_refusals(arguments, message, command):
     Path("cut.lta").write_text("type = 1\nnxforms = 1\n")
     status, printed = command("export", *arguments)
     assert status == 1 and message in printed and not list(Path().glob("o.*"))
+
+
+def move_the_sform(name, seed):
+    """As a tool does that updates only the sform. ITK goes on by the qform."""
+    image, change = nibabel.load(name, mmap=False), from_sitk(rigid(3, seed)).matrix
+    moved = nibabel.Nifti1Image(image.get_fdata(dtype="f4"), None, image.header)
+    moved.set_sform(change @ image.affine, "aligned")
+    moved.to_filename(name)
+    assert not np.allclose(np.abs(hdmi.read_image(name).grid.origin), np.abs(moved.affine[:3, 3]), atol=0.1)
+
+
+def in_voxels(mapping, points):
+    """Where a mapping takes voxels of the fixed image, in voxels of the moving one."""
+    fixed, moving = (hdmi.read_image(name).grid for name in IMAGES[1::2])
+    return moving.to_index(mapping.points_to_moving(fixed.to_physical(points)))
+
+
+VOXELS = np.random.default_rng(0).integers(10, size=(30, 3))
+
+
+def test_freesurfer_places_an_image_by_its_sform(command):
+    from nitransforms import linear
+
+    mapping_of(3)
+    move_the_sform("fixed.nii.gz", 1), move_the_sform("moving.nii.gz", -2)
+    (mapping := hdmi.load("ours.h5", fixed="fixed.nii.gz", moving="moving.nii.gz")).export("a.lta", "freesurfer")
+    fixed, moving = (nibabel.load(name).affine for name in IMAGES[1::2])
+    theirs = np.linalg.inv(moving) @ linear.load("a.lta", "fs").matrix @ fixed
+    np.testing.assert_allclose(nibabel.affines.apply_affine(theirs, VOXELS), in_voxels(mapping, VOXELS), atol=1e-3)
+
+    still = hdmi.load(np.eye(4), fixed="fixed.nii.gz", moving="fixed.nii.gz")
+    for read in (
+        hdmi.load("a.lta", fixed="fixed.nii.gz", moving="moving.nii.gz"),
+        hdmi.load(hdmi.chain(still, "a.lta"), moving="moving.nii.gz"),
+    ):
+        np.testing.assert_allclose(read.matrix, mapping.matrix, atol=1e-3)
+    assert command("apply", "a.lta", "moving.nii.gz", "-r", "fixed.nii.gz", "-o", "a.nii.gz")[0] == 0
+    assert_same("a.nii.gz", mapping.resample())
+    assert hdmi.read_image("a.nii.gz").grid.matches(mapping.fixed_grid)
+    np.testing.assert_allclose(
+        from_sitk(as_initial("a.lta", "affine", mapping.spaces)).map(VOXELS),
+        mapping.points_to_moving(VOXELS),
+        atol=1e-2,
+    )
+
+
+def test_a_file_with_no_orientation_is_radiological_to_fsl_and_refused_for_freesurfer(command):
+    image = nibabel.Nifti1Image(np.zeros((9, 9, 9), "f4"), None)
+    image.header.set_zooms((2, 2, 2))
+    image.to_filename("plain.nii")
+    (mapping := hdmi.load(sitk.TranslationTransform(3, [6, 4, 2]), fixed="plain.nii", moving="plain.nii")).export(
+        "a.mat", "fsl"
+    )
+    np.testing.assert_allclose(np.loadtxt("a.mat")[:3, 3], -np.array([6, 4, 2]) @ mapping.fixed_grid.direction)
+    with pytest.raises(hdmi.InputError, match="neither a qform nor an sform"):
+        mapping.export("a.lta", "freesurfer")
+
+
+@pytest.mark.parametrize("flips", [(1, 1), (1, -1), (-1, 1), (-1, -1)])
+def test_fsls_own_library_applies_our_warp(flips, command):
+    from fsl.data.image import Image
+    from fsl.transform import fnirt
+
+    mapping = mapping_of(3, True, flips)
+    assert command("export", "ours.h5", *IMAGES, "--to", "fsl", "-o", "warp.nii.gz")[0] == 0
+    field = fnirt.readFnirt("warp.nii.gz", Image("moving.nii.gz"), Image("fixed.nii.gz"))
+    np.testing.assert_allclose(field.transform(VOXELS, "voxel", "voxel"), in_voxels(mapping, VOXELS), atol=1e-3)
+    with pytest.raises(hdmi.InputError, match="FSL's"):
+        hdmi.load("warp.nii.gz")
+
+
+@pytest.mark.parametrize("kind", [0, 1])
+def test_niftyregs_fields_hold_ras_between_the_sforms(kind, command):
+    mapping_of(3)
+    move_the_sform("fixed.nii.gz", 1), move_the_sform("moving.nii.gz", -2)
+    (mapping := hdmi.load("ours.h5", fixed="fixed.nii.gz", moving="moving.nii.gz"))
+    fixed, moving = map(nibabel.load, IMAGES[1::2])
+    voxels, place = np.indices(fixed.shape).reshape(3, -1).T, nibabel.affines.apply_affine
+    vectors = place(moving.affine, in_voxels(mapping, voxels)) - kind * place(fixed.affine, voxels)
+    field = nibabel.Nifti1Image(vectors.reshape(*fixed.shape, 1, 3).astype("f4"), None, fixed.header)
+    field.header.set_intent("vector", name="NREG_TRANS")
+    for field.header["intent_p1"], name in ((kind, "field.nii"), (3, "velocity.nii")):
+        field.to_filename(name)
+    assert command("apply", "field.nii", "moving.nii.gz", "-r", "fixed.nii.gz", "-o", "a.nii.gz")[0] == 0
+    assert_same("a.nii.gz", mapping.resample())
+    assert "reg_transform -def" in command("export", "velocity.nii", "--to", "ants", "-o", "a.h5")[1]
+
+
+@pytest.mark.skipif(not shutil.which("reg_f3d"), reason="NiftyReg is not on the path")
+@pytest.mark.parametrize("dimension", [2, 3])
+def test_we_apply_the_files_of_niftyreg(dimension, command):
+    def run(line):
+        subprocess.run([*line.split(), "-ref", "fixed.nii.gz"], check=True, capture_output=True)
+
+    sitk.WriteImage(mapping_of(dimension, True).resample(), "fixed.nii.gz")
+    run("reg_f3d -flo moving.nii.gz -cpp grid.nii -ln 1 -maxit 8 -sx -3")
+    run("reg_transform -def grid.nii positions.nii"), run("reg_transform -disp grid.nii displacements.nii")
+    run("reg_resample -flo moving.nii.gz -trans grid.nii -inter 1 -res theirs.nii")
+    for name in ("positions.nii", "displacements.nii"):
+        ours = hdmi.load(name, fixed="fixed.nii.gz", moving="moving.nii.gz")
+        assert ours.movement > 0.1
+        assert_same("theirs.nii", ours.resample())

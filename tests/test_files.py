@@ -213,8 +213,8 @@ def test_dicom_folders_that_are_no_single_whole_series(data, tmp_path):
     cut = folder_of("cut", names[0])
     (cut / "000.dcm").write_bytes((cut / "000.dcm").read_bytes()[:-3000])
     for folder, message in [
-        (folder_of("two", names[0] + names[1]), "series=UID"),
-        (folder_of("gap", names[0][:9] + names[0][10:]), "not evenly spaced"),
+        (folder_of("two", names[0] + names[1]), r"--series NAME(.|\n)*  MR  (.|\n)*  PT  "),
+        (folder_of("gap", names[0][:9] + names[0][10:]), "some are missing"),
         (folder_of("none", []), "no DICOM files"),
         (cut, "truncated"),
     ]:

@@ -95,6 +95,38 @@ def test_a_finished_cohort_is_skipped(stored, command, arguments):
     assert status == 0 and "reliable" in printed and stamps(stored) == before
 
 
+@pytest.fixture
+def format2(tmp_path):
+    shutil.copytree(RELEASED / "format2", tmp_path, dirs_exist_ok=True)
+    return json.loads((tmp_path / "expected.json").read_text())
+
+
+@pytest.mark.parametrize("name", ["rigid", "bspline", "dense"])
+def test_the_pairs_of_format_2(format2, tmp_path, name):
+    expected, folder = format2[name], tmp_path / name
+    loaded = hdmi.load(folder, fixed=tmp_path / "fixed.mha", moving=tmp_path / expected["moving"])
+    for result in (loaded, pickle.loads((tmp_path / f"{name}.pickle").read_bytes())):
+        np.testing.assert_allclose(result.points_to_moving([expected["point"]])[0], expected["maps_to"], atol=1e-9)
+        assert (result.reliable, result.uncertainty) == (expected["reliable"], expected["uncertainty"])
+        assert (len(result.history), result.least_jacobian) == (expected["stages"], expected["least_jacobian"])
+        moved = hdmi.Image.from_sitk(result.resample()).pixels
+        np.testing.assert_allclose(moved, hdmi.read_image(folder / "resampled.mha").pixels, atol=1e-4)
+        result.save(tmp_path / "again", overwrite=True)
+
+
+@pytest.mark.parametrize("name", ["chain", "group", "motion", "template"])
+def test_the_chain_and_the_groups_of_format_2(format2, tmp_path, name):
+    found = [pickle.loads((tmp_path / "chain.pickle").read_bytes())] if name == "chain" else hdmi.load(tmp_path / name)
+    points = [own.points_to_moving([format2[name]["point"]]) for own in found]
+    np.testing.assert_allclose(np.squeeze(points), format2[name]["maps_to"], atol=1e-9)
+
+
+def test_the_cohort_of_format_2_is_skipped(format2, tmp_path, command):
+    before = stamps(tmp_path)
+    status, printed = command("batch", "fixed.mha", "moving.mha", "other.mha", "-o", "cohort", "--workers", 1)
+    assert status == 0 and "reliable" in printed and stamps(tmp_path) == before
+
+
 def test_only_a_new_keyword_that_is_used_changes_the_fingerprint(stored, monkeypatch):
     def later(*arguments, **keywords):
         raise hdmi.RegistrationError("It ran again.")

@@ -9,10 +9,12 @@ import SimpleITK as sitk
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scenes import oblique_grid, texture
+from scipy.ndimage import gaussian_filter
 from scipy.stats import norm, rankdata
 
 import itk_hdmi as hdmi
 from itk_hdmi.grid import Grid
+from itk_hdmi.io.seeds import as_seeds
 from itk_hdmi.regions.cells import Cells
 from itk_hdmi.regions.lattice import Blocks
 
@@ -167,6 +169,41 @@ def test_seeds_may_be_painted_in_colours(command):
         PIL.Image.fromarray(paints[seeds_for(truth)]).save(f"{name}.png")
         assert command("segment", "grains.png", f"{name}.png", "-o", f"from_{name}.png")[0] == 0
         assert (np.asarray(PIL.Image.open(f"from_{name}.png")) == truth).mean() > 0.97
+
+
+def strokes(*values, blur=0):
+    """Two apart, one across and one aslant."""
+    y, x = np.indices((96, 96))
+    shapes = (abs(y - 12) < 3) & (abs(x - 45) < 30), (abs(y - x) < 4) & (abs(x - 60) < 20)
+    paper, *paints = np.atleast_2d(np.transpose(values)).T.astype(float)
+    picture = paper + sum(
+        gaussian_filter(1.0 * own, blur)[..., None] * (paint - paper) for own, paint in zip(shapes, paints, strict=True)
+    )
+    return PIL.Image.fromarray(picture.round().astype(np.uint8).squeeze()), shapes
+
+
+@pytest.mark.parametrize(("name", "blur"), [("a.jpg", 0), ("a.png", 0.5), ("a.png", 1.5), ("a.jpg", 1)])
+@pytest.mark.parametrize(
+    ("paints", "labels"),
+    [((0, 120, 240), (120, 240)), ((255, 0, 128), (1, 2)), (((255,) * 3, (255, 0, 0), (0, 0, 255)), (2, 1))],
+)
+def test_soft_or_compressed_strokes_give_their_own_regions(tmp_path, name, blur, paints, labels):
+    picture, shapes = strokes(*paints, blur=blur)
+    picture.save(tmp_path / name, quality=90)
+    seeds = as_seeds(tmp_path / name, Grid.create([96, 96]))
+    assert len(np.unique(seeds)) == 3
+    for shape, label in zip(shapes, labels, strict=True):
+        found = np.bincount(seeds[shape]).argmax()
+        assert found == pytest.approx(label, rel=0.1) and ((seeds == found) ^ shape).sum() < 0.3 * shape.sum()
+
+
+def test_hard_labels_stay_as_they_are_in_a_palette_too(tmp_path):
+    labels = np.pad(np.kron(np.arange(1, 41).reshape(5, 8), np.ones((8, 8))), 20).astype(np.uint8)
+    (picture := PIL.Image.fromarray(labels)).save(tmp_path / "grey.png")
+    picture.putpalette(np.random.default_rng(0).integers(256, size=768).tolist())
+    picture.save(tmp_path / "palette.png")
+    for name in ("grey.png", "palette.png"):
+        np.testing.assert_array_equal(as_seeds(tmp_path / name, Grid.create(labels.shape[::-1])), labels)
 
 
 @pytest.mark.parametrize(

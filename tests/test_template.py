@@ -1,6 +1,7 @@
 """Templates and fused labels, on copies of one scene whose deformations are known."""
 
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ import SimpleITK as sitk
 from scenes import mapped, texture
 
 import itk_hdmi as hdmi
+from itk_hdmi.outputs.report import picture_of
+from itk_hdmi.outputs.scene import Scene
 
 SCENE = sitk.GetImageFromArray(texture((80, 80)).astype(np.float32) + 4)
 POINTS = np.random.default_rng(0).uniform(20, 60, (200, 2))
@@ -118,3 +121,29 @@ def test_the_atlas_that_agrees_outvotes_two_that_do_not():
 def test_bad_atlases(atlases, message):
     with pytest.raises(hdmi.InputError, match=message):
         hdmi.fuse_labels(SCENE, atlases)
+
+
+def test_thin_labels_on_which_all_atlases_agree_survive():
+    scene, labels = texture((60, 60)), np.zeros((60, 60), np.uint8)
+    labels[10, 10], labels[20:50, 30], labels[np.arange(25, 45), np.arange(5, 25)] = 1, 2, 3
+    np.testing.assert_array_equal(hdmi.fuse_labels(scene, [(scene, labels)] * 2, "rigid"), labels)
+
+
+def test_a_mark_for_no_data_leaves_the_template_as_nan_does():
+    members, holes = [texture((48, 48)) + 0.05 * texture((48, 48), seed) for seed in (1, 2)], texture((48, 48), 3) > 1.7
+    first, second = (
+        hdmi.build_template([members[0], np.where(holes, mark, members[1])], "rigid", rounds=1, workers=1, effort=0.2)
+        for mark in (np.nan, -9999)
+    )
+    np.testing.assert_allclose(first.image, second.image, atol=1e-3)
+
+
+def test_a_groups_report_keeps_no_picture_of_each_member():
+    result = hdmi.register(SCENE, SCENE, "translation", search=False)
+    peaks = []
+    for count in (2, 100):
+        tracemalloc.start()
+        picture_of(Scene.of_group([result] * count, ["a"] * count))
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.2 * peaks[0]

@@ -1,5 +1,7 @@
 """On CPU tensors, and on a GPU too where there is one."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -109,3 +111,24 @@ def test_regional_groups_see_a_relation_that_varies(device):
     images = [torch.tensor(own, device=device)[None, None] for own in patchwork()]
     whole, regional = (HDMILoss(0, group_size=250, regional=own, seed=0)(*images) for own in (False, True))
     assert regional < whole - 0.2
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_gives_the_value_of_its_rounded_input(device, dtype):
+    x, y = torch.tensor(texture((2, 1, 1, 40, 40)), device=device).to(dtype)
+    for loss in (HDMILoss(seed=0), lambda *pair: mutual_information(*(own.reshape(-1, 2) for own in pair))):
+        value = loss(x.requires_grad_(), y)
+        assert value.item() == loss(x.float(), y.float()).item()
+        assert torch.autograd.grad(value, x)[0].isfinite().all()
+
+
+@pytest.mark.parametrize("precision", ["tf32", "ieee"])
+def test_the_search_stays_exact_under_each_backends_switch(device, precision, request):
+    if not hasattr(torch.backends, "fp32_precision"):
+        pytest.skip("The switch came with PyTorch 2.9")
+    for backend in (torch.backends.cuda, torch.backends.mkldnn):
+        request.addfinalizer(partial(setattr, backend.matmul, "fp32_precision", backend.matmul.fp32_precision))
+        backend.matmul.fp32_precision = precision
+    points = np.random.default_rng(0).random((900, 9), np.float32)
+    assert on_device._has_reduced_products(device) == (precision == "tf32")
+    np.testing.assert_array_equal(all_nearest(points, 3, device=device).indices, all_nearest(points, 3).indices)

@@ -20,7 +20,7 @@ from itk_hdmi.geometry.to_sitk import write_transform
 from itk_hdmi.grid import Grid
 from itk_hdmi.interfaces.cli import carrying
 from itk_hdmi.io.formats import write_image
-from itk_hdmi.io.staging import Destination
+from itk_hdmi.staging import Destination
 from itk_hdmi.workflows.cohort import short_names
 
 QUICK = "-q", "--no-search", "-t", "translation"
@@ -67,13 +67,72 @@ def test_a_cut_file_is_noticed_though_room_is_made_again(tmp_path, name):
         write(path)
 
 
+@pytest.mark.parametrize("name", ["a.tfm", "a.h5"])
+def test_a_transform_is_saved_whole_or_not_at_all(tmp_path, name):
+    hdmi.load(sitk.TranslationTransform(2, (1, 2))).transform.save(path := tmp_path / name)
+    whole, other = path.read_bytes(), hdmi.load(sitk.BSplineTransform(3)).transform
+    with pytest.raises(hdmi.InputError, match="Cannot write"), room_for(len(whole)):
+        other.save(path)
+    assert os.listdir(tmp_path) == [name] and path.read_bytes() == whole
+
+
+def test_python_replaces_no_input(tmp_path):
+    (out := tmp_path / "out").mkdir()
+    fixed, moving, mask = tmp_path / "fixed.mha", out / "resampled.mha", tmp_path / "mask.mha"
+    for path, view in zip((fixed, moving, mask), (*shifted_views(48, (2, 1)), np.ones((48, 48))), strict=True):
+        sitk.WriteImage(sitk.GetImageFromArray(view), path)
+    (result := hdmi.register(fixed, [moving], "translation", fixed_mask=mask)).save(folder := tmp_path / "result")
+    (tmp_path / "points.csv").write_text("x,y\n1,2\n")
+    result.export(matrix := tmp_path / "matrix.txt", "matrix")
+    for write in (
+        lambda: result.save(out, overwrite=True),
+        lambda: result.inverse().export(mask, "jacobian", overwrite=True),
+        lambda: hdmi.load(folder).export(folder / "fixed_to_moving.tfm", "inverse", overwrite=True),
+        lambda: hdmi.chain(matrix, folder).export(matrix, "matrix", overwrite=True),
+        lambda: hdmi.carry_points(matrix, tmp_path / "points.csv", matrix, to="fixed", overwrite=True),
+    ):
+        with pytest.raises(hdmi.InputError, match="is an input"):
+            write()
+    hdmi.load(folder, moving=moving).save(folder, overwrite=True)
+
+
+@pytest.mark.parametrize("change", ["pixels", "origin"])
+def test_a_result_notices_that_its_image_has_changed(tmp_path, change):
+    fixed, moving = map(sitk.GetImageFromArray, shifted_views(48, (2, 1)))
+    sitk.WriteImage(moving, path := tmp_path / "moving.mha")
+    (of_a_cohort,) = hdmi.register_many(fixed, [path], "translation", output=tmp_path, workers=1)
+    results = of_a_cohort, hdmi.load(tmp_path / "moving")
+    sitk.WriteImage(moving, path, useCompression=True)
+    assert all(result.resample(interpolation="cubic").GetSize() == (48, 48) for result in results)
+    moving.SetOrigin((5, 0))
+    sitk.WriteImage(fixed if change == "pixels" else moving, path)
+    for result in results:
+        with pytest.raises(hdmi.InputError, match="has changed since"):
+            result.resample(interpolation="cubic")
+
+
+def test_whatever_uses_an_unreliable_result_says_so(command, tmp_path):
+    for seed in (0, 1):
+        sitk.WriteImage(sitk.GetImageFromArray(texture((48, 48), seed, 0.1)), f"{seed}.mha")
+    (tmp_path / "in.csv").write_text("x,y\n1,2\n")
+    sitk.WriteTransform(sitk.TranslationTransform(2), "still.tfm")
+    assert command("register", "0.mha", "1.mha", "-o", "out", *QUICK)[0] == 3
+    for *arguments, output in (
+        ("apply", "out", "1.mha", "a.mha"),
+        ("points", "still.tfm", "in.csv", "--then", "inverse:out/fixed_to_moving.tfm", "--to", "fixed", "a.csv"),
+        ("export", "out", "--to", "ants", "a.mat"),
+    ):
+        status, printed = command(*arguments, "-o", output)
+        assert status == 3 and "unreliable" in printed and (tmp_path / output).exists()
+
+
 def test_a_subjects_name_stays_inside_the_output():
     assert short_names(["a/...mha", "a/..nii.gz", "a/....nii", "a/x.mha"]) == ["...mha", "..nii.gz", "....nii", "x"]
 
 
 WRITER = """
 import pathlib, sys, time
-from itk_hdmi.io.staging import Destination
+from itk_hdmi.staging import Destination
 with Destination(pathlib.Path(sys.argv[1])).staged(label=sys.argv[2] or None) as folder:
     (folder / "half").touch()
     print(flush=True)
@@ -206,4 +265,4 @@ def test_pictures_without_geometry_take_their_images_grid(command):
     ]:
         assert command("apply", "out", name, *options, "-o", "moved.tif", "--overwrite")[0] == 0
         np.testing.assert_array_equal(tifffile.imread("moved.tif"), np.roll(labels, shift, (0, 1)))
-    assert "likely cause is their units" in command("apply", "out", "small.tif", "-o", "no.tif")[1]
+    assert "no shrunk or enlarged copy" in command("apply", "out", "small.tif", "-o", "no.tif")[1]

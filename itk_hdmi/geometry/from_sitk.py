@@ -7,6 +7,7 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from ..grid import Grid
+from .sitk_classes import downcast
 from .splines import Field, Spline
 from .to_sitk import parts_of
 from .transforms import Affine, Chain, Transform, affine_through, homogeneous, simplex
@@ -16,7 +17,7 @@ _NUDGE = 2.0**-18
 
 def from_sitk(transform: sitk.Transform) -> Transform:
     """A snapshot of the transform, with its parameters in its own order."""
-    transform, dimension = transform.Downcast(), transform.GetDimension()
+    transform, dimension = downcast(transform), transform.GetDimension()
     if isinstance(transform, sitk.CompositeTransform):  # the last one added acts first, and has the parameters
         return Chain([from_sitk(part) for part in parts_of(transform)[::-1]] or [Affine(np.eye(dimension + 1))])
     if isinstance(transform, sitk.BSplineTransform):
@@ -29,7 +30,8 @@ def from_sitk(transform: sitk.Transform) -> Transform:
         field = transform.GetDisplacementField()
         return Field(sitk.GetArrayFromImage(field), Grid.of(field))
     matrix = homogeneous(affine_through([transform.TransformPoint(corner) for corner in simplex(dimension)]))
-    return Affine(matrix, partial(_matrix_derivatives, transform), transform)
+    is_foreign = isinstance(transform, sitk.ComposeScaleSkewVersor3DTransform)  # SimpleITK cannot read or pickle it
+    return Affine(matrix, partial(_matrix_derivatives, transform), None if is_foreign else transform)
 
 
 def _matrix_derivatives(transform: sitk.Transform) -> NDArray[np.float64]:

@@ -1,6 +1,7 @@
 """Transforms that bend: B-splines and displacement fields, and their inverses."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from .._native import deformations
 from ..filtering import for_linear_interpolation
 from ..grid import Grid
 from ..parallel import team
-from .transforms import Forces, Points, Transform, as_rows
+from .transforms import Affine, Forces, Points, Transform, as_rows, fitted_matrix
 
 _NEWTON_STEPS = 6
 
@@ -64,11 +65,31 @@ class Spline(Transform):
         mesh = self._mesh(np.inf)
         return Field(grid.tabulate(lambda points: mesh.map(points, False)[0] - points, float, grid.dimension), grid)
 
-    def inverse(self) -> "Field":
-        """The inverse, on a grid that covers where this spline's domain is taken. Beyond that it is extended."""
+    def inverse(self) -> Transform:
+        """Its table starts from the identity, and grows with the displacement. So a far pose is first taken out."""
+        apart = self.with_pose_apart()
+        return self._tabulated_inverse() if apart is self else apart.inverse()
+
+    def with_pose_apart(self) -> Transform:
+        """If most of a long displacement is a matrix, the rest of it and then that matrix. Otherwise it is itself."""
+        if (self._reach <= self.grid.size / 4).all():
+            return self
+        nodes = self.grid.points()
+        targets, few = nodes + self.coefficients.reshape(nodes.shape), np.random.default_rng(0).choice(len(nodes), 5000)
+        pose = Affine(fitted_matrix(nodes[few], targets[few]))
+        rest = replace(self, coefficients=(pose.inverse().map(targets) - nodes).reshape(self.coefficients.shape))
+        return rest.then(pose) if rest._reach.max() < self._reach.max() / 2 else self
+
+    @cached_property
+    def _reach(self) -> NDArray[np.float64]:
+        """The largest displacement along each axis, in cells."""
+        in_cells = np.einsum("ij,...j", self.grid.physical_to_index[:-1, :-1], self.coefficients)
+        return np.array([np.abs(in_cells[..., axis]).max() for axis in range(self.grid.dimension)])
+
+    def _tabulated_inverse(self) -> "Field":
+        """On a grid that covers where this spline's domain is taken. Beyond that it is extended."""
         grid, margin = self.grid, (self.order - 1) / 2
-        in_cells = np.einsum("ij,...j", grid.physical_to_index[:-1, :-1], self.coefficients)
-        reach = np.array([np.abs(in_cells[..., axis]).max() for axis in range(grid.dimension)])
+        reach = self._reach + min(self._OVERHANG, 0.5) * (grid.size > 1)
         cells = grid.size - 1 - 2 * margin + 2 * reach
         per_cell, most = self._INVERSE_SAMPLES
         density = max(min(per_cell, (most / np.maximum(cells, 1).prod()) ** (1 / np.count_nonzero(grid.size > 1))), 1)
@@ -130,5 +151,5 @@ class Inverse(Field):
             waiting, least = waiting[goes_on], np.minimum(errors, least)[goes_on]
         return found
 
-    def inverse(self) -> "Field":
-        return Field(self.of.coefficients, self.of.grid)
+    def inverse(self) -> Transform:
+        return self.of

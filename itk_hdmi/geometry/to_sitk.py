@@ -1,5 +1,7 @@
 """Making SimpleITK's transforms, and saving them."""
 
+import io
+import re
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +9,7 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from ..paths import name_for_itk, not_whole
+from .sitk_classes import downcast, members_of, read_with_sitk
 
 
 def sitk_of_matrix(matrix: NDArray[np.float64], center: NDArray[np.float64], kind: str) -> sitk.Transform:
@@ -72,10 +75,10 @@ def composite(transforms: list[sitk.Transform]) -> sitk.Transform:
 
 def parts_of(transform: sitk.Transform) -> list[sitk.Transform]:
     """The transforms in a composite, of which the last acts first. Any other transform is its own only part."""
-    transform = transform.Downcast()
+    transform = downcast(transform)
     if not isinstance(transform, sitk.CompositeTransform):
         return [transform]
-    return [part for n in range(transform.GetNumberOfTransforms()) for part in parts_of(transform.GetNthTransform(n))]
+    return [part for member in members_of(transform) for part in parts_of(member)]
 
 
 def write_transform(transform: sitk.Transform, path: Path) -> None:
@@ -86,12 +89,39 @@ def write_transform(transform: sitk.Transform, path: Path) -> None:
 
     try:
         with name_for_itk(path) as name:
-            sitk.WriteTransform(transform, name)
-            is_whole = numbers(sitk.ReadTransform(name)) == numbers(transform)
+            if path.suffix in (".h5", ".hdf5"):
+                path.write_bytes(_as_hdf5(transform))
+            else:
+                sitk.WriteTransform(transform, name)
+            is_whole = numbers(read_with_sitk(name)) == numbers(transform)
     except RuntimeError as error:
         raise not_whole(path) from error
     if not is_whole:
         raise not_whole(path)
+
+
+def _as_hdf5(transform: sitk.Transform) -> memoryview:
+    """The file that ITK would write. It is made in memory, since HDF5 crashes the process after a write has failed."""
+    import h5py
+
+    parts, dimension = parts_of(transform := downcast(transform)), transform.GetDimension()
+    with h5py.File(content := io.BytesIO(), "w") as file:
+        for number, part in enumerate([transform, *parts] if isinstance(transform, sitk.CompositeTransform) else parts):
+            group, name = file.create_group(f"TransformGroup/{number}"), part.GetName()
+            name = f"{itk_class_of(part) if name == 'Transform' else name}_double_{dimension}_{dimension}"
+            name += f"_{part.GetOrder()}" if isinstance(part, sitk.BSplineTransform) and part.GetOrder() != 3 else ""
+            group.create_dataset("TransformType", data=[name], dtype=h5py.string_dtype("ascii"))
+            if not isinstance(part, sitk.CompositeTransform):
+                field = part.GetDisplacementField() if isinstance(part, sitk.DisplacementFieldTransform) else None
+                values = part.GetParameters() if field is None else sitk.GetArrayViewFromImage(field).ravel()
+                group["TransformParameters"] = np.asarray(values, float)
+                group["TransformFixedParameters"] = np.asarray(part.GetFixedParameters(), float)
+    return content.getbuffer()
+
+
+def itk_class_of(transform: sitk.Transform) -> str:
+    """Its description is the only place where SimpleITK tells that."""
+    return re.findall(r"(\w+Transform) \((?:0x)?[0-9a-fA-F]+\)", str(transform))[0]
 
 
 def _parameters(transform: sitk.Transform) -> str | tuple[float, ...]:

@@ -17,6 +17,8 @@ from numpy.typing import ArrayLike, NDArray
 from .._native import affine
 from ..errors import InputError
 from ..grid import Grid
+from ..staging import Destination
+from .sitk_classes import downcast
 from .to_sitk import composite, sitk_of_matrix, write_transform
 
 Points = NDArray[np.float64]  # (n, dimension), contiguous
@@ -255,9 +257,10 @@ class Transform(ABC):
         Parameters
         ----------
         path
-            Its suffix chooses the format. A dense field needs .h5.
+            Its suffix chooses the format. A dense field needs .h5. An earlier file is replaced only by a whole one.
         """
-        write_transform(self.to_sitk(), Path(path))
+        with Destination((path := Path(path)).parent, overwrite=True).staged(label=path.name) as folder:
+            write_transform(self.to_sitk(), folder / path.name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -324,7 +327,7 @@ class Affine(Transform):
     def to_sitk(self) -> sitk.Transform:
         if self.original is None:
             return sitk_of_matrix(self.matrix, np.zeros(len(self.matrix) - 1), "affine")
-        return sitk.Transform(self.original).Downcast()
+        return downcast(self.original)
 
 
 @dataclass(frozen=True, eq=False)
@@ -402,12 +405,26 @@ class Chain(Transform):
         return inputs
 
 
+class Listed(Chain):
+    """Two matrices that a file lists. They may as well be meant for two frames, so they carry no such series."""
+
+    def inverse(self) -> Chain:
+        return Listed(super().inverse().stages)
+
+
 def as_rows(points: ArrayLike, dimension: int) -> Points:
     """Check points, and make them the contiguous rows that the kernels need, since those check no bounds."""
     rows = np.ascontiguousarray(points, float)
     if rows.shape[1:] != (dimension,):
         raise InputError(f"Points must have shape (n, {dimension}), one a row, not {rows.shape}.")
     return rows
+
+
+def stages_of(transform: Transform) -> list[Transform]:
+    """What a chain is made of, in its order. Any other transform is its own only stage."""
+    if not isinstance(transform, Chain):
+        return [transform]
+    return [own for stage in transform.stages for own in stages_of(stage)]
 
 
 def flattened(transform: Transform) -> Transform:

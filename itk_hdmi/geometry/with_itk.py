@@ -15,7 +15,9 @@ from ..errors import InputError
 from ..grid import Grid
 from ..images.image import Image
 from .itk_classes import itk_class
+from .sitk_classes import downcast, members_of
 from .splines import Field, Spline
+from .to_sitk import itk_class_of
 from .transforms import Affine, Chain, Forces, Points, Transform, affine_through, homogeneous, simplex
 
 _CATEGORY = itk.TransformBaseTemplateEnums
@@ -122,22 +124,20 @@ class ForeignTransform(Transform):
 
 def itk_of_sitk(transform: sitk.Transform) -> Any:
     """An ITK transform of the same class, with the same parameters."""
-    transform, dimension = transform.Downcast(), transform.GetDimension()
+    transform, dimension = downcast(transform), transform.GetDimension()
     if isinstance(transform, sitk.CompositeTransform):
         composite = itk.CompositeTransform[itk.D, dimension].New()
-        for number in range(transform.GetNumberOfTransforms()):
-            composite.AddTransform(itk_of_sitk(transform.GetNthTransform(number)))
+        for member in members_of(transform):
+            composite.AddTransform(itk_of_sitk(member))
         composite.SetOnlyMostRecentTransformToOptimizeOn()
         return composite
 
-    description = str(transform)  # the only place where SimpleITK tells the ITK class, and how a field is smoothed
-    name = re.findall(r"(\w+Transform) \((?:0x)?[0-9a-fA-F]+\)", description)[0]
     if isinstance(transform, sitk.BSplineTransform) and transform.GetOrder() != 3:
         raise InputError(f"ITK wraps only cubic B-spline transforms, not order {transform.GetOrder()}. Pass order=3.")
-    result = itk_class(name, "D", dimension, 3).New()
+    result = itk_class(itk_class_of(transform), "D", dimension, 3).New()
     if isinstance(transform, sitk.DisplacementFieldTransform):
         result.SetDisplacementField(itk_field(Image.from_sitk(transform.GetDisplacementField())))
-        _copy_smoothing(description, result)
+        _copy_smoothing(str(transform), result)
     else:
         result.SetFixedParameters(itk_array(transform.GetFixedParameters()))
         result.SetParametersByValue(itk_array(transform.GetParameters()))
@@ -153,6 +153,8 @@ def itk_field(field: Image) -> Any:
 
 
 def _copy_smoothing(description: str, transform: Any) -> None:
+    """SimpleITK tells how a field is smoothed only in its description."""
+
     def number(label: str) -> str:
         return re.findall(rf"{label}\W+?(\[.*?\]|[\d.e+-]+)", description)[0]
 

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from ..geometry.transforms import Transform
 from ..grid import Grid
 from .image import Image
+from .missing import usable_pixels
 from .resampling import for_resampling, resample
-from .standardize import survey_of, usable_pixels
+from .standardize import survey_of
 
 _DARKEST = 0.01  # the quantile that stands for the background
 
@@ -29,7 +30,7 @@ def normalized(image: Image, mask: NDArray[np.bool_] | None = None) -> Image:
         channel /= bright - darkest or 1
     if usable is not None:
         pixels[~usable] = np.nan
-    return replace(image, pixels=pixels, has_alpha=False)
+    return replace(image, pixels=pixels, has_alpha=False, meaning=None, no_data=None)
 
 
 def carried(image: Image, grid: Grid, transform: Transform) -> Image:

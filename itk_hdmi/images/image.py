@@ -11,7 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError
 from ..grid import Grid
-from .with_nibabel import nifti_image, unpack
+from .with_nibabel import meaning_of, nifti_image, unpack
+
+Meaning = Literal["dose", "tensors", "vectors"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +34,10 @@ class Image:
         Where the array that it was made from has its channels.
     is_picture
         Whether it was read from a format such as PNG, which need not state any geometry.
+    meaning
+        "dose", "tensors" or "vectors", if its file says that the pixels are such. It decides how they are resampled.
+    no_data
+        The value that its file states for a missing pixel.
 
     Examples
     --------
@@ -47,6 +53,8 @@ class Image:
     has_alpha: bool = False
     channel_axis: int | None = None
     is_picture: bool = False
+    meaning: Meaning | None = None
+    no_data: float | None = None
 
     def __post_init__(self) -> None:
         if self.grid.dimension not in (2, 3):
@@ -162,7 +170,7 @@ class Image:
         pixels, grid, has_alpha = unpack(image)
         while grid.dimension > 3 and len(pixels) == 1:
             pixels, grid = pixels[0], grid.without_last_axis()
-        return cls(pixels, grid, "nibabel", has_alpha)
+        return cls(pixels, grid, "nibabel", has_alpha, meaning=meaning_of(image, pixels))
 
     @property
     def channels(self) -> int:
@@ -192,7 +200,7 @@ class Image:
         nibabel.Nifti1Image
             With the same place in physical space.
         """
-        return nifti_image(self.storable(), self.grid)
+        return nifti_image(self.storable(), self.grid, self.meaning == "tensors")
 
     def storable(self) -> NDArray:
         """Give the pixels in a type that files and ITK can hold.

@@ -10,6 +10,11 @@ _SURVEYED_PIXELS = 10_000
 _BAND = 0.1  # of the range of values: what counts as dark, as bright, or as one noisy value
 
 
+def label_image(labels: NDArray, of: Image) -> Image:
+    """The labels of an image, on its grid and of its kind."""
+    return Image(labels[..., None], of.grid, of.kind, is_picture=of.is_picture)
+
+
 def looks_like_labels(image: Image) -> bool:
     """Whole numbers that are few, or most of which mark a region with abrupt edges.
 

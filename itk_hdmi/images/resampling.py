@@ -15,6 +15,7 @@ from ..grid import Grid
 from ..parallel import thread_count
 from .image import Image
 from .labels import background_of, looks_like_labels
+from .missing import no_data_of
 from .raster import Raster
 
 INTERPOLATORS = {
@@ -37,7 +38,7 @@ class Resampling:
     fill: tuple[float, ...]
     """For each channel, the value outside the image."""
     taken_for: str | None = None
-    """ "labels" or "intensities", if the interpolation was chosen from the image."""
+    """ "labels", "intensities", "dose" or "tensors", if the interpolation was chosen from the image."""
 
     @classmethod
     def choose(
@@ -52,11 +53,15 @@ class Resampling:
         require_resampling(interpolation, fill, image.pixels.dtype)
         if image.grid.dimension != grid.dimension:
             raise InputError(f"The image is {image.grid.dimension}D, but the transform is {grid.dimension}D.")
-        is_labels = (interpolation == "auto" or fill is None) and looks_like_labels(image)
+        is_measured = image.meaning in ("dose", "tensors")  # which is 0 wherever it was not calculated
+        if fill is None:
+            fill = 0 if is_measured else no_data_of(image)
+        is_labels = (interpolation == "auto" or fill is None) and not is_measured and looks_like_labels(image)
         taken_for = None
         if interpolation == "auto":
             is_labels = is_labels and not _is_halftone(image, _shrink(image.grid, grid, grid_to_image))
             interpolation, taken_for = ("nearest", "labels") if is_labels else ("linear", "intensities")
+            taken_for = image.meaning if is_measured else taken_for
         values = background_of(image, is_labels) if fill is None else np.full(image.channels, float(fill))
         return cls(
             interpolation, tuple((values if image.pixels.dtype.kind == "f" else values.round()).tolist()), taken_for
@@ -77,6 +82,11 @@ class Resampling:
         """`image` on `grid`, with its channels and pixel type."""
         dtype = image.pixels.dtype.newbyteorder("=")
         require_memory([*grid.shape, image.channels], dtype)
+        if self.interpolation not in _OF_LABELS and (mark := no_data_of(image)) is not None:  # it must not be blended
+            floats = np.where(image.pixels == mark, np.float32(np.nan), image.pixels)
+            moved = self.apply(replace(image, pixels=floats, no_data=None), grid, grid_to_image).pixels
+            moved = moved if dtype.kind == "f" else np.rint(moved).clip(*_limits(dtype))
+            return replace(image, pixels=np.where(np.isnan(moved), mark, moved).astype(dtype), grid=grid)
         shrink = _shrink(image.grid, grid, grid_to_image) if self.interpolation not in _OF_LABELS else np.ones(1)
         blur = _BLUR * np.sqrt(shrink**2 - 1) * image.grid.spacing
         resampler = _resampler(grid, grid_to_image)

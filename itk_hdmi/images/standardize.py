@@ -14,6 +14,7 @@ from ..errors import InputError
 from ..parallel import map_ranges
 from .channels import principal_channels
 from .image import Image
+from .missing import usable_pixels
 from .raster import Raster
 
 MOST_VALUES = 2**27  # larger images are shrunk as they are converted
@@ -65,28 +66,14 @@ class Curve:
 
 
 def _without_markers(knots: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Leave out values that mark "no data", such as -9999 beside values of 0 to 1.
+    """Leave out a value far from all others, which may be a mark for "no data" that we do not know.
 
-    They would squeeze all real values into one entry of the curve's table.
+    It would squeeze all real values into one entry of the curve's table.
     """
     if len(knots) < _FEWEST_KNOTS_OF_A_RANGE:
         return knots
     is_far = np.diff(knots)[[0, -1]] > _MARKER_DISTANCE * (knots[-2] - knots[1])
     return knots[int(is_far[0]) : len(knots) - int(is_far[1])]
-
-
-def usable_pixels(image: Image, mask: NDArray[np.bool_] | None) -> NDArray[np.bool_] | None:
-    """The mask, less transparent and non-finite pixels. None stands for all."""
-    usable = mask
-    if image.has_alpha:
-        usable = _both(usable, image.pixels[..., -1] > 0)
-    if image.pixels.dtype.kind == "f" and not np.isfinite([image.pixels.min(), image.pixels.max()]).all():
-        usable = _both(usable, np.isfinite(image.pixels).all(axis=-1))
-    return None if usable is None or usable.all() else usable
-
-
-def _both(mask: NDArray[np.bool_] | None, other: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    return other if mask is None else mask & other
 
 
 def find_curves(image: Image, usable: NDArray[np.bool_] | None, name: str, equalization: float) -> list[Curve]:

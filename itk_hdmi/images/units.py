@@ -1,4 +1,4 @@
-"""Units of length. Every grid is in millimetres, if its file states a unit at all."""
+"""Units of length and time. Every grid but a map's is in millimetres, if its file states a unit at all."""
 
 import re
 from collections.abc import Sequence
@@ -31,18 +31,41 @@ _MILLIMETRES = {
     **dict.fromkeys(["in", "inch", "inche"], 25.4),
     **{"micron": 1e-3, "thou": 0.0254, "ft": 304.8},
 }
+_SECONDS = {
+    **dict.fromkeys(["s", "sec", "second", "seconds"], 1.0),
+    **dict.fromkeys(["ms", "msec"], 1e-3),
+    **dict.fromkeys(["us", "µs", "μs"], 1e-6),
+    **dict.fromkeys(["min", "minute", "minutes"], 60.0),
+    **dict.fromkeys(["h", "hr", "hour", "hours"], 3600.0),
+}
 _MOST_SIZE_RATIO, _MOST_SPACING_RATIO = 80, 10
+
+
+def length_of(unit: str) -> float | None:
+    """In millimetres, or None if it is no unit of length."""
+    return None if seconds(unit) else _MILLIMETRES.get(unit.strip().lower().removesuffix("s"))
+
+
+def seconds(unit: str, count: float = 1.0) -> float | None:
+    """So many of a unit of time. It is None for any other unit, and for a count of 0."""
+    return float(count) * _SECONDS.get(unit.strip().lower(), 0) or None
 
 
 def millimetres(units: Sequence[str]) -> NDArray[np.float64]:
     """The length of each axis' unit. Units that are no lengths, such as "pixel", leave the numbers as they are."""
     names = [re.sub(r"\\u(\w{4})", lambda code: chr(int(code[1], 16)), unit) for unit in units]  # ImageJ escapes µ
-    factors = [_MILLIMETRES.get(name.strip().lower().removesuffix("s")) for name in names]
+    factors = list(map(length_of, names))
     if None not in factors:
         return np.array(factors)
     if any(factors):
         raise InputError(f"Its axes are in {', '.join(map(repr, names))}. Give all of them a unit of length.")
     return np.ones(len(units))
+
+
+def in_millimetres(grid: Grid, units: Sequence[str]) -> Grid:
+    """`units` are those of the first physical axes."""
+    factors = np.pad(millimetres(units), (0, grid.dimension + 1 - len(units)), constant_values=1)
+    return grid if (factors == 1).all() else Grid.from_matrix(grid.size, factors[:, None] * grid.index_to_physical)
 
 
 def require_same_unit(first: Grid, second: Grid, names: str) -> None:

@@ -7,7 +7,7 @@ on it lies where the original does in every program.
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import SimpleITK as sitk
@@ -24,6 +24,9 @@ _GEOMETRY = [
     *(f"quatern_{part}" for part in "bcd"),
     *(f"{field}_{axis}" for field in ("qoffset", "srow") for axis in "xyz"),
 ]
+_SECONDS = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6}
+_SLICE_TIMING = ("dim_info", "slice_code", "slice_start", "slice_end", "slice_duration")
+_MEANINGS: dict[int, Literal["tensors", "vectors"]] = {1005: "tensors", 1006: "vectors", 1007: "vectors"}  # by intent
 
 
 def is_nibabel_image(value: object) -> bool:
@@ -62,7 +65,29 @@ def unpack(image: Any, header: Any = None) -> tuple[NDArray, Grid, bool]:
     return pixels, grid, "A" in (dtype.names or ())
 
 
-def nifti_image(pixels: NDArray, grid: Grid) -> Any:
+def meaning_of(image: Any, pixels: NDArray) -> Literal["tensors", "vectors"] | None:
+    """What a NIfTI header's intent says of the unpacked pixels."""
+    meaning = _MEANINGS.get(int(image.header["intent_code"])) if hasattr(image.header, "get_intent") else None
+    if meaning == "tensors" and pixels.shape[-1] != (pixels.ndim - 1) * pixels.ndim // 2:
+        raise InputError("It is marked as tensors, but their entries do not lie on its fifth axis. Move them there.")
+    return meaning
+
+
+def seconds_of(series: Any) -> float | None:
+    """The time between the frames of a series, if its header gives that a unit."""
+    header = series.header
+    if hasattr(header, "get_xyzt_units"):
+        return abs(float(header["pixdim"][4])) * _SECONDS.get(header.get_xyzt_units()[1], 0) or None
+    return float(header.get_zooms()[3]) / 1000 or None if hasattr(header, "get_vox2ras") else None  # MGZ's is in ms
+
+
+def slice_timing_of(series: Any) -> dict[str, Any] | None:
+    """The fields of a NIfTI header that say when its first frame and each slice were taken."""
+    is_nifti = hasattr(series.header, "get_slice_times")
+    return {name: series.header[name].item() for name in ("toffset", *_SLICE_TIMING)} if is_nifti else None
+
+
+def nifti_image(pixels: NDArray, grid: Grid, are_tensors: bool = False) -> Any:
     """Of pixels (..., channel). Channels go on the fifth axis, where ITK keeps them."""
     import nibabel
 
@@ -70,7 +95,7 @@ def nifti_image(pixels: NDArray, grid: Grid) -> Any:
     image = nibabel.Nifti1Image(data, None, dtype=data.dtype)
     if pixels.shape[-1] > 1:
         image = nibabel.Nifti1Image(np.expand_dims(data, tuple(range(grid.dimension, 4))), None, dtype=data.dtype)
-        image.header.set_intent("vector")
+        image.header.set_intent(*("symmetric matrix", (grid.dimension,)) if are_tensors else ["vector"])
     if grid.nifti is None:
         affine = _RAS_TO_LPS @ _embedded(grid.index_to_physical, 3)
         image.header.set_qform(affine, "scanner")
@@ -93,6 +118,16 @@ def stated_grids(grid: Grid) -> list[Grid]:
     return [_grid_of_affine(_in_millimetres(form, header), tuple(grid.size)) for form in forms if form is not None]
 
 
+def by_sform(grid: Grid) -> Grid:
+    """The grid as FSL, FreeSurfer and NiftyReg place it: by its sform if it has one, and else by its qform."""
+    return [grid, *stated_grids(grid)][-1]
+
+
+def to_sform(grid: Grid) -> NDArray[np.float64]:
+    """The matrix from the grid's physical points to those of `by_sform`."""
+    return by_sform(grid).index_to_physical @ grid.physical_to_index
+
+
 def _nifti_grid(fields: dict[str, Any], size: tuple[int, ...]) -> Grid:
     """The grid that ITK gives a header with these fields.
 
@@ -109,12 +144,12 @@ def _nifti_grid(fields: dict[str, Any], size: tuple[int, ...]) -> Grid:
         try:
             found = Grid.of(sitk.ReadImage(str(path)))
         except RuntimeError:  # a sheared sform with no qform, which ITK refuses
-            return _grid_of_affine(_in_millimetres(header.get_best_affine(), header), size).with_nifti(fields)
+            return _grid_of_affine(_in_millimetres(header.get_best_affine(), header), size).with_header(fields)
     extra = 0, len(size) - found.dimension
     direction = np.eye(len(size))
     direction[: found.dimension, : found.dimension] = found.direction
     spacing, origin = np.pad(found.spacing, extra, constant_values=1), np.pad(found.origin, extra)
-    return Grid.create(size, spacing, origin, direction).with_nifti(fields)
+    return Grid.create(size, spacing, origin, direction).with_header(fields)
 
 
 def _with_fields(header: Any, fields: dict[str, Any]) -> Any:

@@ -9,10 +9,10 @@ from ..geometry.to_sitk import sitk_of_matrix, write_transform
 from ..geometry.transforms import Affine, Transform, flattened
 from ..grid import Grid
 from ..images.image import Image
+from ..staging import Destination
 from .formats import write_image
 from .matrix_files import MATRIX_FORMATS, write_matrix
-from .staging import Destination
-from .transform_files import WARP_SUFFIXES
+from .warp_images import NIFTI_SUFFIXES, WARP_SUFFIXES, write_fsl_warp
 
 EXPORTS = ("ants", *MATRIX_FORMATS, "field", "inverse", "jacobian")
 
@@ -25,9 +25,12 @@ def export(
     destination.require_free([name])
     linear = flattened(transform)
     with destination.staged(label=name) as folder:
-        if to in MATRIX_FORMATS:
+        if to == "fsl" and name.endswith(NIFTI_SUFFIXES):
+            write_fsl_warp(transform, folder / name, fixed, moving)
+        elif to in MATRIX_FORMATS:
             if not isinstance(linear, Affine):
-                raise InputError(f"The format {to} holds a matrix, and this is a deformation. Export it for ants.")
+                cure = "End the name with .nii.gz for a warp" if to == "fsl" else "Export it for ants"
+                raise InputError(f"That file of the format {to} holds a matrix, and this is a deformation. {cure}.")
             write_matrix(linear.matrix, folder / name, to, fixed, moving)
         elif to == "jacobian":
             grid = _required(fixed, "fixed")
@@ -45,7 +48,7 @@ def _write_for_itk(transform: Transform, path: Path) -> None:
     if isinstance(transform, Affine) and path.suffix in (".mat", ".tfm", ".txt", ".h5"):
         write_transform(sitk_of_matrix(transform.matrix, np.zeros(transform.dimension), "affine"), path)
     elif path.suffix == ".h5":
-        transform.save(path)
+        write_transform(transform.to_sitk(), path)
     else:
         endings = ".mat, .tfm, .h5 or .nii.gz" if isinstance(transform, Affine) else ".h5 or .nii.gz for a deformation"
         raise InputError(f"Cannot write {path.name} in that format. End the name with {endings}.")

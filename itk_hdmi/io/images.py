@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from ..grid import Grid
 from ..images.image import Image, is_itk_object
+from ..images.missing import no_data_of
+from ..images.placing import laid_over, needs_placing, on_the_same_map
 from ..images.raster import Raster
 from ..images.resampling import resample
 from ..images.units import require_same_unit
@@ -72,7 +74,8 @@ def _stacked(parts: list[Image], name: str) -> Image:
     channels = [
         np.where(p.pixels[..., -1:] > 0, p.pixels[..., :-1], np.nan) if p.has_alpha else p.pixels for p in parts
     ]
-    return replace(parts[0], pixels=np.concatenate(channels, axis=-1), has_alpha=False, channel_axis=-1)
+    pixels, no_data = np.concatenate(channels, axis=-1), next((p.no_data for p in parts if p.no_data is not None), None)
+    return replace(parts[0], pixels=pixels, has_alpha=False, channel_axis=-1, meaning=None, no_data=no_data)
 
 
 def as_mask(source: ImageSource | None, grid: Grid, name: str) -> NDArray[np.bool_] | None:
@@ -81,6 +84,8 @@ def as_mask(source: ImageSource | None, grid: Grid, name: str) -> NDArray[np.boo
         return None
     mask = on_grid(source, grid, name)
     marked = (mask.pixels != 0) & (mask.pixels == mask.pixels)
+    if (mark := no_data_of(mask)) is not None:
+        marked &= mask.pixels != mark
     inside = marked[..., :-1].any(axis=-1) & marked[..., -1] if mask.has_alpha else marked.any(axis=-1)
     if not mask.grid.matches(grid):
         inside = resample(Image(inside[..., None], mask.grid), grid, None, "nearest", 0).pixels[..., 0]
@@ -110,15 +115,17 @@ def as_label_image(source: ImageSource, grid: Grid, name: str) -> Image:
 
 
 def on_grid(source: ImageSource, grid: Grid, name: str) -> Image:
-    """An image that belongs to another. If it has that one's size and no geometry of its own, it takes its `grid`."""
+    """An image that belongs to another. If no geometry relates the two, it is laid over that one's `grid`."""
     if isinstance(source, list | tuple) and source:
         return _stacked([on_grid(part, grid, name) for part in source], name)
     if isinstance(source, np.ndarray):
         _require_shape(source, grid, name)
         return Image(source[..., None], grid, "array")
     image = as_image(source, name)
-    if not image.has_geometry and grid.shape in (image.grid.shape, (1, *image.grid.shape)):
-        return replace(image, pixels=image.pixels.reshape(*grid.shape, -1), grid=grid)
+    if on_a_map := on_the_same_map(image, grid, name):
+        return on_a_map
+    if needs_placing(image, grid) and image.grid.rank == grid.rank:
+        return laid_over(image, grid, name)
     if image.grid.dimension != grid.dimension:
         raise InputError(
             f"The {name} is {image.grid.dimension}D, but its image is {grid.dimension}D. Pass one that fits."

@@ -14,28 +14,33 @@ from numpy.typing import NDArray
 from ..errors import InputError, require_memory
 from ..grid import Grid
 from ..images.image import Image
-from ..images.with_nibabel import is_nibabel_image, nifti_image, unpack
-from ..paths import name_for_itk
-from .formats import read_stored, require_writable, suffix_for, write_image
+from ..images.with_nibabel import is_nibabel_image, nifti_image
+from .formats import read_stored, require_room, suffix_for, write_image, write_stored
 from .formats.stored import Stored
 from .images import ImageSource, as_image
 
 _UNIT_OF_SPACE = 7  # the low bits of NIfTI's xyzt_units. The others are the unit of time
-_SECONDS = {16: 1e-3, 24: 1e-6}  # by the code of that unit
 
 
 class Timing(NamedTuple):
-    interval: float = 1.0
+    """What is known of a series' last axis."""
+
+    step: float = 1.0
+    is_in_seconds: bool = False
+    is_space: bool = False
+    """Whether the file has the frames as the slices of a volume, as it may for serial sections."""
     nifti: dict[str, Any] | None = None
-    """The fields of the header that it was read from, which have the interval in the file's own unit."""
+    """The fields of the header that it was read from, which have the step in the file's own unit."""
+    slices: dict[str, Any] | None = None
+    """That header's slice timing."""
+    grid: Grid | None = None
+    """That of the frames as they were taken. On any other, the slices have no times of their own."""
 
     @classmethod
-    def of(cls, series: Grid, dimension: int) -> "Timing":
-        """From the grid of a whole series, whose frames have that dimension."""
-        if series.nifti is None or dimension == 2:
-            return cls(float(series.spacing[dimension]), series.nifti)
-        unit = _SECONDS.get(series.nifti["xyzt_units"] & ~_UNIT_OF_SPACE, 1)
-        return cls(abs(series.nifti["pixdim"][4]) * unit or 1.0, series.nifti)
+    def of(cls, series: Stored, frame: Grid) -> "Timing":
+        nifti, is_space = series.grid.nifti, series.grid.dimension == 3 and not series.series
+        step = abs(nifti["pixdim"][4]) or 1 if nifti and not is_space else series.grid.spacing[-1]
+        return cls(float(series.seconds or step), bool(series.seconds), is_space, nifti, series.slice_timing, frame)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,58 +73,68 @@ class Series:
         return self.to_nibabel() if self.like.kind == "nibabel" else self.to_sitk()
 
     def to_sitk(self) -> sitk.Image:
-        grid, is_vector = self.like.grid, self.like.channels > 1
-        direction = np.eye(grid.dimension + 1)
-        direction[:-1, :-1] = grid.direction
-        whole = Grid.create(
-            [*grid.size, len(self.pixels)], [*grid.spacing, self.timing.interval], [*grid.origin, 0], direction
-        )
-        return whole.stamp(sitk.GetImageFromArray(self._storable if is_vector else self._storable[..., 0], is_vector))
+        return self._stored().to_sitk()
 
     def to_nibabel(self) -> Any:
-        image, (interval, nifti) = nifti_image(self._storable, self.like.grid), self.timing
-        header, axis = image.header, self.like.grid.dimension + 1
-        header["pixdim"][axis] = interval if nifti is None else nifti["pixdim"][axis]
-        if nifti is not None:
-            header["xyzt_units"] = header["xyzt_units"] & _UNIT_OF_SPACE | nifti["xyzt_units"] & ~_UNIT_OF_SPACE
+        """Time goes on the fourth axis, for 2D frames too."""
+        grid, timing, pixels = self.like.grid, self.timing, self._stored().pixels
+        axis = 3 if timing.is_space else 4
+        image = nifti_image(pixels[:, None] if axis > grid.dimension + 1 else pixels, grid)
+        header = image.header
+        header["pixdim"][axis] = timing.step if timing.nifti is None else timing.nifti["pixdim"][axis]
+        if timing.nifti is not None:
+            header["xyzt_units"] = header["xyzt_units"] & _UNIT_OF_SPACE | timing.nifti["xyzt_units"] & ~_UNIT_OF_SPACE
+        elif timing.is_in_seconds:
+            header.set_xyzt_units(header.get_xyzt_units()[0], "sec")
+        has_same_slices = timing.grid is not None and timing.grid.matches(grid)
+        for name, value in (timing.slices or {}).items():
+            if has_same_slices or name == "toffset":
+                header[name] = value
         return image
 
     def suffix_for(self, like: str) -> str:
         """That of the file named `like`, or the nearest that holds it."""
         suffix = suffix_for(self.like, like)
-        is_tiff = suffix == ".tif" and self.like.grid.dimension == 2
-        return suffix if suffix == ".nrrd" or is_tiff or self._fits_nifti(suffix) else ".mha"
+        return suffix if self._fits(suffix) else ".mha"
 
     def write(self, path: Path) -> None:
-        suffix, grid = require_writable(path), self.like.grid
-        if self._fits_nifti(suffix) and (grid.dimension == 3 or grid.nifti is not None):
-            self.to_nibabel().to_filename(path)
-        elif grid.dimension == 2:
-            write_image(replace(Image.from_sitk(self.to_sitk()), has_alpha=self.like.has_alpha), path)
-        elif suffix in (".mha", ".nrrd"):
-            with name_for_itk(path) as name:
-                sitk.WriteImage(self.to_sitk(), name, useCompression=True, compressionLevel=1)
-        else:
+        if not self._fits(suffix := require_room(self.like, path)):
             raise InputError(f"A {suffix} file cannot hold this series. Write .mha or .nrrd.")
+        if not suffix.startswith(".nii"):
+            write_stored(self._stored(), path)
+        elif self.timing.is_space and self.like.grid.nifti is None:
+            write_image(self._stored().image(), path)
+        else:
+            self.to_nibabel().to_filename(path)
 
-    def _fits_nifti(self, suffix: str) -> bool:
-        return suffix.startswith(".nii") and self.like.channels == 1
+    def _fits(self, suffix: str) -> bool:
+        is_volume = self.timing.is_space and self.like.grid.nifti is None
+        return self.like.channels == 1 or is_volume if suffix.startswith(".nii") else suffix != ".png"
 
-    @property
-    def _storable(self) -> NDArray:
-        return self.pixels.astype(self.like.storable().dtype, copy=False)
+    def _stored(self) -> Stored:
+        like, timing = Stored.of(self.like), self.timing
+        return replace(
+            like,
+            pixels=self.pixels.astype(like.pixels.dtype, copy=False),
+            grid=like.grid.with_last_axis(len(self.pixels), timing.step),
+            series=None if timing.is_space else "time series",
+            seconds=timing.step if timing.is_in_seconds else None,
+        )
 
 
 def as_series(source: ImageSource, dimension: int) -> Series | ImageSource:
     """A series if it has one axis more than `dimension`. Anything else is given back, read if it is a file."""
     if (isinstance(source, sitk.Image) and source.GetDimension() == dimension) or not (stored := _as_stored(source)):
         return source
-    is_nibabel = is_nibabel_image(source)
-    if stored.grid.dimension != dimension + 1 or stored.grid.size[-1] == 1:
-        is_plain = stored.grid.dimension == dimension and not stored.series and not is_nibabel
+    is_nibabel, size = is_nibabel_image(source), stored.grid.size
+    is_of_slices = dimension == 2 and len(size) == 4 and size[2] == 1  # as NIfTI holds 2D frames
+    if (len(size) != dimension + 1 and not is_of_slices) or size[-1] == 1:
+        is_plain = len(size) == dimension and not stored.series and not is_nibabel
         return stored.image() if is_plain else as_image(source, "image")
     like = replace(stored.frames()[0], kind="nibabel" if is_nibabel else "sitk")
-    return Series(stored.pixels, like, Timing.of(stored.grid, dimension))
+    if is_of_slices:
+        like = replace(like, pixels=like.pixels[0], grid=like.grid.without_last_axis())
+    return Series(stored.pixels.reshape(-1, *like.pixels.shape), like, Timing.of(stored, like.grid))
 
 
 def as_frames(source: Any) -> list[Image]:
@@ -137,8 +152,10 @@ def as_timed_frames(source: Any) -> tuple[list[Image], Timing]:
         series = as_image(source, "series")
         stored = Stored(series.pixels, series.grid, series.has_alpha)
         own = {"kind": series.kind, "channel_axis": None if series.channel_axis is None else -1}
+    if stored.has_listed_channels:
+        stored = stored.with_channels_as_frames("list of images")
     frames = [replace(frame, **own) for frame in stored.frames()]
-    return frames, Timing.of(stored.grid, frames[0].grid.dimension)
+    return frames, Timing.of(stored, frames[0].grid)
 
 
 def frame_names(count: int) -> list[str]:
@@ -151,4 +168,4 @@ def _as_stored(source: Any) -> Stored | None:
         return read_stored(source)
     if isinstance(source, sitk.Image):
         return Stored.from_sitk(source)
-    return Stored(*unpack(source)) if is_nibabel_image(source) else None
+    return Stored.from_nibabel(source) if is_nibabel_image(source) else None

@@ -8,17 +8,16 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..errors import InputError
-from ..geometry.from_sitk import from_sitk
 from ..geometry.transforms import Affine, Transform, flattened
 from ..images.image import is_itk_object
 from .matrix_files import matrix_format, read_matrix
-from .transform_files import DENSE_TRANSFORM, TRANSFORM, read_transform
+from .transform_files import DENSE_TRANSFORM, TRANSFORM, from_finite_sitk, read_transform
 
 
 def as_transform(source: Any, dimension: int | None = None) -> Transform:
     """A snapshot of a SimpleITK or ITK transform, a result's, a homogeneous matrix, or what a file or folder holds."""
-    source = _opened(source)
-    if isinstance(found := getattr(source, "transform", source), Transform):
+    opened = _opened(source)
+    if isinstance(found := getattr(opened, "transform", opened), Transform):
         if isinstance(found, Affine) or found is not source:  # a user's own need not know its dimension
             _require_dimension(found.dimension, dimension)
         return found
@@ -30,9 +29,7 @@ def as_transform(source: Any, dimension: int | None = None) -> Transform:
     own_dimension = source.GetDimension() if is_sitk else source.GetInputSpaceDimension()
     _require_dimension(own_dimension, dimension)
     if is_sitk:
-        if not np.isfinite(source.TransformPoint([0.0] * own_dimension)).all():
-            raise InputError("The transform has NaN or infinite parameters. Pass a finite one.")
-        return from_sitk(source)
+        return from_finite_sitk(source)
     from ..geometry.with_itk import from_itk
 
     return from_itk(source)
@@ -40,8 +37,9 @@ def as_transform(source: Any, dimension: int | None = None) -> Transform:
 
 def as_sitk_transform(source: Any, dimension: int) -> sitk.Transform:
     """From whatever `as_transform` takes."""
-    source = _opened(source)
     transform = as_transform(source, dimension)
+    if isinstance(source, str | os.PathLike):
+        return transform.to_sitk()
     return source if isinstance(source, sitk.Transform) else flattened(transform).to_sitk()
 
 
@@ -52,7 +50,7 @@ def _opened(source: Any) -> Any:
     if path.is_dir():
         path = path / (DENSE_TRANSFORM if (path / DENSE_TRANSFORM).exists() else TRANSFORM)
     format = matrix_format(path) if path.is_file() else None
-    return read_transform(path) if format is None else read_matrix(path, format).matrix
+    return read_transform(path) if format is None else _of_matrix(read_matrix(path, format).matrix)
 
 
 def _of_matrix(source: Any) -> Affine:

@@ -94,7 +94,7 @@ def _shortlisting(points: Tensor, k: int) -> Callable[[Tensor, Tensor | None], t
     centred = torch.nn.functional.pad(points - centre, (0, 0, 0, -len(points) % _GROUP))
     norms = centred.square().sum(1)
     norms[len(points) :] = torch.inf
-    is_reduced = points.dtype == torch.float32 and torch.get_float32_matmul_precision() != "highest"
+    is_reduced = points.dtype == torch.float32 and _has_reduced_products(points.device)
     rounding = 4 * (2**-7 if is_reduced else (dimension + 4) * torch.finfo(points.dtype).eps)
 
     def shortlisted(queries: Tensor, own: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
@@ -116,6 +116,13 @@ def _shortlisting(points: Tensor, k: int) -> Callable[[Tensor, Tensor | None], t
         return distances, candidates.gather(1, order), best[:, -1] + own_norms - slack < reach.square()
 
     return shortlisted
+
+
+def _has_reduced_products(device: torch.device) -> bool:
+    """Since PyTorch 2.9 each backend has a switch of its own, after whose use the common one cannot be read."""
+    backend = torch.backends.cuda if device.type == "cuda" else torch.backends.mkldnn
+    precision = getattr(getattr(backend, "matmul", None), "fp32_precision", None)
+    return (precision or torch.get_float32_matmul_precision()) not in ("none", "ieee", "highest")
 
 
 def _differences(queries: Tensor, points: Tensor, chebyshev: bool) -> Tensor:

@@ -14,6 +14,7 @@ from ..features.given import has_feature_images
 from ..geometry.transforms import Transform
 from ..grid import Grid
 from ..images.image import Image
+from ..images.placing import comparable
 from ..images.raster import Raster
 from ..images.units import require_same_unit
 from ..io.images import ImageSource, as_image, as_labels
@@ -61,7 +62,7 @@ class Problem:
         names, has_fixed = list(images), "fixed" in images
         if regional_part(measure) and not has_fixed:
             raise InputError("Regions are drawn in a fixed image, and a group has none. Choose another measure.")
-        loaded = map_threads(lambda name: as_image(images[name], f"{name} image"), names)
+        loaded = comparable(map_threads(lambda name: as_image(images[name], f"{name} image"), names))
         require_comparable({name: image.grid for name, image in zip(names, loaded, strict=True)})
         pyramids = tuple(map_threads(lambda task: Pyramid.create(*task), list(zip(loaded, masks, names, strict=True))))
         rasters = [pyramid.original for pyramid in pyramids]

@@ -13,6 +13,8 @@ from ..images.raster import Raster
 
 def finest_voxel_size(grids: Sequence[Grid]) -> float:
     """The geometric mean, over the images, of the median spacing. Thick slices thus leave it at the in-plane size."""
+    if not all(grid.rank for grid in grids):
+        raise InputError("An image or a level is a single pixel. Pass a larger image, or a smaller shrink factor.")
     return float(np.exp(np.mean([np.log(np.median(grid.spacing[grid.size > 1])) for grid in grids])))
 
 

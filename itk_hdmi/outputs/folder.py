@@ -7,18 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..geometry.from_sitk import from_sitk
+from ..geometry.to_sitk import write_transform
 from ..grid import Grid
 from ..images.image import Image
 from ..images.resampling import require_resampling
 from ..io.formats import read_image, suffix_for, write_image
-from ..io.staging import SUMMARY, Destination
 from ..io.transform_files import DENSE_TRANSFORM, TRANSFORM, read_transform
 from ..parallel import side_by_side
 from ..registration.ascent import Stage
-from ..registration.mapping import OTHER, Space
+from ..registration.mapping import OTHER
 from ..registration.result import Result
+from ..registration.space import Space, checksum_of
 from ..registration.verdict import Verdict
+from ..staging import SUMMARY, Destination, with_results
 from .page import page_of
 from .report import picture_of
 from .scene import Scene
@@ -53,16 +54,15 @@ def save_result(
         if labels is not None:
             files.append(_write_carried(result, labels, ImageOutput(output.like, "nearest", 0), folder, "labels")[0])
         sources = {side: space.file.absolute() for side, space in result.spaces.items() if space.file is not None}
+        about = about | {"sources": sources, "checksums": {side: checksum_of(result.image(side)) for side in sources}}
         history = list(map(asdict, result.history))
-        write_summary(
-            about | {"sources": sources, "settings": result.settings, **record, "history": history}, files, folder
-        )
+        write_summary(about | {"settings": result.settings, **record, "history": history}, files, folder)
 
 
 def save_alone(result: Result, folder: Path, overwrite: bool) -> None:
     """Save a result from Python, with what it knows of its own inputs."""
     inputs = {side: space.file for side, space in result.spaces.items() if space.file is not None}
-    destination = Destination(folder, tuple(inputs.values()), overwrite)
+    destination = Destination(folder, with_results([*result.inputs, *inputs.values()], folder), overwrite)
     destination.require_free(NAMES)
     about = {"inputs": {side: [file] for side, file in inputs.items()}}
     save_result(result, ImageOutput(inputs.get("fixed", Path()).name), destination, about)
@@ -113,18 +113,21 @@ def _loaded(folder: Path, summary: dict[str, Any], record: dict[str, Any]) -> Re
     is_old = summary["format_version"] == 1
     agreement = f"{record['name']}_{AGREEMENT}" if "name" in record and "history" in record else AGREEMENT
     stored = {"report": folder / REPORT} | ({"resampled": others[0]} if is_old or "resampling" in record else {})
+
+    def space(side: str) -> Space:
+        file, checksum = files.get(side), record.get("checksums", {}).get(side)
+        return Space(Grid.from_record(record["grids"][side]), file, file, is_of_format_1=is_old, checksum=checksum)
+
     return Result(
-        from_sitk(read_transform(transform)),
-        {
-            side: Space(Grid.from_record(record["grids"][side]), files.get(side), files.get(side), None, is_old)
-            for side in OTHER
-        },
+        read_transform(transform),
+        {side: space(side) for side in OTHER},
         tuple(Stage(**stage) for stage in record.get("history", summary["history"])),
         Verdict.from_record(record["verdict"]),
         summary["settings"],
         record.get("uncertainty"),
         read_image(folder / Path(agreement).name) if agreement in summary["files"] else None,
         {name: path.absolute() for name, path in stored.items() if path.exists()},
+        inputs=(folder.absolute(),),
     )
 
 
@@ -163,7 +166,7 @@ def _write_carried(result: Result, image: Image, output: ImageOutput, folder: Pa
 def _write_member(result: Result, output: ImageOutput | None, folder: Path, prefix: str) -> dict[str, Any]:
     """Gives what the summary says of it."""
     name, moving = prefix + (DENSE_TRANSFORM if result.settings["transform"] == "dense" else TRANSFORM), result.moving
-    result.transform.save(folder / name)
+    write_transform(result.sitk_transform, folder / name)
     record: dict[str, Any] = {"files": [name]}
     if output is not None:
         resampled, resampling = _write_carried(result, moving, output, folder, f"{prefix}resampled")

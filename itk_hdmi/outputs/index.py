@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
-from ..io.staging import Destination
+from ..staging import Destination
 from .folder import PAGE, REPORT
 from .page import GENERATOR, as_text, whole_page
 from .report import readable

@@ -80,7 +80,7 @@ def _font(size: int) -> Any:
     """Matplotlib's font, which covers most scripts. It is found without importing Matplotlib, which is slow."""
     spec = find_spec("matplotlib")
     assert spec is not None and spec.origin is not None
-    return ImageFont.truetype(Path(spec.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", size)
+    return ImageFont.truetype(str(Path(spec.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf"), size)
 
 
 def lettered(pixels: Pixels, letters: str) -> Image.Image:

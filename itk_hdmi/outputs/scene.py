@@ -73,14 +73,11 @@ class Scene:
     @classmethod
     def of_group(cls, results: Sequence[Result], names: Sequence[str]) -> "Scene":
         """Where the images are aligned, their mean is sharp. The least sure of them is laid against that."""
-        shown, grid = [Shown.of(result.moving) for result in results], results[0].fixed_grid
+        grid = results[0].fixed_grid
         worst = min(range(len(results)), key=lambda number: badness(results[number]))
         trusted = sum(result.reliable for result in results)
-
-        def mean(plane: Plane) -> Pixels:
-            pictures = [in_colour(own.on(plane, result.transform)) for own, result in zip(shown, results, strict=True)]
-            return np.mean(pictures, axis=0).astype(np.uint8)
-
+        mean = Shown.of_mean(((Shown.of(result.moving), result.transform) for result in results), grid)
+        shown = Shown.of(results[worst].moving)
         return cls(
             f"{_kind_of(results[0])}, {trusted} of {len(results)} images reliable.",
             [f"The least sure is {names[worst]}, which is {results[worst].verdict}."],
@@ -89,9 +86,9 @@ class Scene:
             grid,
             np.floor((grid.size - 1) / 2),
             ("The mean after", "The least sure image"),
-            mean,
-            shown[worst].on,
-            partial(shown[worst].on, transform=results[worst].transform),
+            mean.on,
+            shown.on,
+            partial(shown.on, transform=results[worst].transform),
         )
 
     def edges(self, plane: Plane, still: Pixels) -> NDArray[np.bool_]:
@@ -124,7 +121,7 @@ def badness(result: Result) -> tuple[bool, float]:
 
 
 def unit_of(grid: Grid) -> str:
-    return "pixels" if grid.is_in_pixels and grid.dimension == 2 else "mm"
+    return "pixels" if grid.is_in_pixels and grid.dimension == 2 else "map units" if grid.geotiff else "mm"
 
 
 def movement_of(result: Result) -> str:

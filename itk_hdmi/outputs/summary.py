@@ -6,12 +6,12 @@ from typing import Any
 
 from ..errors import InputError
 from ..grid import Grid
-from ..io.staging import SUMMARY
+from ..staging import SUMMARY
 from ..version import __version__
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 """Format 1 has no `format_version`, `resampling`, `uncertainty`, `movement` or `least_jacobian`, no `doubt` in its
-verdicts, and no `nifti` in its grids."""
+verdicts, and no `nifti` in its grids. Formats 1 and 2 have no `checksums`, and no `geotiff` in their grids."""
 
 
 def write_summary(summary: dict[str, Any], files: list[str], folder: Path) -> None:
@@ -33,6 +33,16 @@ def read_summary(folder: Path) -> dict[str, Any]:
             f"{FORMAT_VERSION}. Upgrade itk-hdmi."
         )
     return summary
+
+
+def doubts_of(path: Path) -> list[str]:
+    """The verdicts of the unreliable results in a folder, or that of the one whose transform a file is."""
+    summary = read_summary(path if path.is_dir() else path.parent)
+    return [
+        f"{record.get('name', path)}: {record['verdict']['text']}"
+        for record in summary.get("members", [summary] * bool(summary))
+        if not record["reliable"] and (path.is_dir() or record["files"][0] == path.name)
+    ]
 
 
 def recorded_grids(summary: dict[str, Any]) -> dict[str, Grid]:

@@ -1,5 +1,6 @@
 """Slices of images as a person sees them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -121,6 +122,18 @@ class Shown:
     @classmethod
     def of_mask(cls, mask: NDArray[np.bool_], grid: Grid) -> "Shown":
         return cls(Raster(*_thinned(Image(mask[..., None], grid))), np.array([0, 1.0]), np.array([0, 255.0]))
+
+    @classmethod
+    def of_mean(cls, members: Iterable[tuple["Shown", Transform]], grid: Grid) -> "Shown":
+        """The mean brightness of images through their transforms. They may be made one by one, and are not kept."""
+        grid, count = grid.shrunk(-(-grid.size // _MOST_ACROSS[grid.dimension])), 0
+        total: NDArray = np.zeros(1, np.float32)
+        for shown, transform in members:
+            total, count = total + shown._tones_on(grid, transform), count + 1
+        return cls(Raster(total / count, grid), np.array([0, 255.0]), np.array([0, 255.0]))
+
+    def _tones_on(self, grid: Grid, transform: Transform) -> NDArray[np.float32]:
+        return grid.tabulate(lambda points: self._tones(transform.map(points)), np.float32, self.raster.channels)
 
     @property
     def centre(self) -> NDArray[np.float64]:

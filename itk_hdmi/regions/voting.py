@@ -53,4 +53,9 @@ def elected(votes: Sequence[Vote], grid: Grid) -> NDArray[np.integer]:
         share = blurred(share[..., None], presets.VOTE_BLUR, grid)[..., 0]
         winners[box][share > best[box]] = name
         np.maximum(best[box], share, out=best[box])
-    return winners * (total > 1e-30)
+    # The blur settles ragged borders. It must not erase a thin label, on which there is nothing to settle.
+    lowest, highest = np.full(grid.shape, names[-1]), np.full(grid.shape, names[0])
+    for vote in votes:
+        np.minimum(lowest, vote.labels, out=lowest, where=vote.weights > 0)
+        np.maximum(highest, vote.labels, out=highest, where=vote.weights > 0)
+    return np.where(lowest == highest, lowest, winners) * (total > 1e-30)

@@ -12,48 +12,23 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike, NDArray
 
-from ..errors import InputError
+from ..errors import InputError, notify
 from ..geometry.from_sitk import from_sitk
-from ..geometry.transforms import Affine, Matrix, Points, Transform, as_rows, flattened
+from ..geometry.transforms import Affine, Listed, Matrix, Points, Transform, as_rows, flattened, stages_of
+from ..geometry.warps import is_bounded, mapped_within, with_bounds
 from ..grid import Grid
 from ..images.image import Image
-from ..images.placing import as_finer_copy, as_format_1_read_it, resized
+from ..images.placing import resized
 from ..images.resampling import Resampling, for_resampling
+from ..images.tensors import axes_to_turn, turned
 from ..io.exports import export
-from ..io.images import ImageSource, as_image, on_grid
+from ..io.images import ImageSource, as_image
 from ..io.series import Series, as_series
-from ..io.staging import Destination
-from ..paths import file_of
+from ..staging import Destination, with_results
+from .space import Space
 
 Side = Literal["fixed", "moving"]
 OTHER: dict[Side, Side] = {"fixed": "moving", "moving": "fixed"}
-
-
-@dataclass(frozen=True, eq=False)
-class Space:
-    """What is known of one of the two images."""
-
-    grid: Grid | None = None
-    image: Image | Path | None = None
-    file: Path | None = None
-    """That which the image was read from."""
-    mask: NDArray[np.bool_] | None = None
-    is_of_format_1: bool = False
-
-    @classmethod
-    def of(cls, source: ImageSource | None, name: str) -> Space:
-        return cls() if source is None else cls((image := as_image(source, name)).grid, image, file_of(source))
-
-    def placed(self, source: ImageSource, name: str) -> tuple[Image, bool]:
-        """An image of this space, and whether it was taken for a finer copy of the one that was registered."""
-        if self.grid is None:
-            return as_image(source, name), False
-        image = source if isinstance(source, np.ndarray | list | tuple) else as_image(source, name)
-        if isinstance(image, Image):
-            image = as_format_1_read_it(image, self.grid) if self.is_of_format_1 else image
-            if copy := as_finer_copy(image, self.grid):
-                return copy, True
-        return on_grid(image, self.grid, name), False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,6 +45,8 @@ class Mapping:
         What is known of the "fixed" and the "moving" image: its grid, its pixels and its file.
     is_itk
         Whether `fixed_to_moving` and `moving_to_fixed` are ITK's transforms, and not SimpleITK's.
+    inputs
+        The files and results that it was made from, which it never replaces.
 
     Examples
     --------
@@ -83,6 +60,7 @@ class Mapping:
     transform: Transform
     spaces: dict[Side, Space]
     is_itk: bool = field(default=False, kw_only=True)
+    inputs: tuple[Path, ...] = field(default=(), kw_only=True)
 
     def grid(self, side: Side) -> Grid:
         """Give the grid of one of the two images.
@@ -114,14 +92,7 @@ class Mapping:
         Image
             With the geometry that it was registered with.
         """
-        return self.spaces[side].placed(self._source(side), f"{side} image")[0]
-
-    def _source(self, side: Side) -> Image | Path:
-        if (source := self.spaces[side].image) is None or (isinstance(source, Path) and not source.exists()):
-            raise InputError(
-                "The image is not at hand: it has moved, or was never a file. Pass it, or give it to hdmi.load."
-            )
-        return source
+        return self.spaces[side].placed(self.spaces[side].read(), f"{side} image")[0]
 
     @property
     def fixed_grid(self) -> Grid:
@@ -167,7 +138,8 @@ class Mapping:
         Mapping
             With the fixed image and the moving one in each other's places.
         """
-        inverse = Mapping(self._backward, {side: self.spaces[OTHER[side]] for side in OTHER}, is_itk=self.is_itk)
+        spaces = {side: self.spaces[OTHER[side]] for side in OTHER}
+        inverse = Mapping(self._backward, spaces, is_itk=self.is_itk, inputs=self.inputs)
         inverse.__dict__["_backward"] = self.transform  # which is exact, unlike the inverse of an inverse
         return inverse
 
@@ -182,9 +154,9 @@ class Mapping:
         Returns
         -------
         numpy.ndarray
-            Of the same shape. A point that is not finite becomes NaN.
+            Of the same shape. A point that is not finite, or that a warp image does not cover, becomes NaN.
         """
-        return _carried(points, self.transform)
+        return mapped_within(self.transform, as_rows(points, self.transform.dimension))
 
     def points_to_fixed(self, points: ArrayLike) -> Points:
         """Carry points from the moving image to the fixed one.
@@ -197,9 +169,9 @@ class Mapping:
         Returns
         -------
         numpy.ndarray
-            Of the same shape. A point that is not finite becomes NaN.
+            Of the same shape. A point that is not finite, or that a warp image does not cover, becomes NaN.
         """
-        return _carried(points, self._backward)
+        return mapped_within(self._backward, as_rows(points, self.transform.dimension))
 
     def resample(
         self,
@@ -208,6 +180,7 @@ class Mapping:
         fill: float | None = None,
         *,
         reference: ImageSource | None = None,
+        vectors: str | None = None,
     ) -> Any:
         """Carry an image from the moving space onto the fixed grid.
 
@@ -215,8 +188,8 @@ class Mapping:
         ----------
         image
             Any image or series of the moving space. The default is the moving image itself. An array or picture with no
-            geometry, of the moving image's size, is taken to be on its grid. A larger picture of the same proportions
-            is taken for a finer copy, and keeps its resolution.
+            geometry is laid over the moving image, and must have its proportions. A larger one is taken for a finer
+            copy, and keeps its resolution.
         interpolation
             "linear", "cubic", "nearest", or "labels", which gives labels smooth outlines. The default is nearest for an
             image that looks like labels, and linear for the rest.
@@ -224,13 +197,16 @@ class Mapping:
             The value of what lies outside the image. The default is the image's own background.
         reference
             An image of the fixed space, whose grid is used in place of the fixed image's.
+        vectors
+            For an image with a component for each axis: "channels" to carry them as they are, or else "lps", "ras" or
+            "pixel" to turn vectors that lie along those axes. Diffusion tensors are turned without it.
 
         Returns
         -------
         image
             In the type that it was given as, or SimpleITK's for a file. It keeps its channels and its pixel type.
         """
-        return self.carry(image, interpolation, fill, reference)[0].as_given()
+        return self.carry(image, interpolation, fill, reference, vectors)[0].as_given()
 
     def resample_to_moving(
         self,
@@ -239,6 +215,7 @@ class Mapping:
         fill: float | None = None,
         *,
         reference: ImageSource | None = None,
+        vectors: str | None = None,
     ) -> Any:
         """Carry an image from the fixed space onto the moving grid.
 
@@ -246,7 +223,7 @@ class Mapping:
         ----------
         image
             Any image or series of the fixed space. The default is the fixed image itself.
-        interpolation, fill
+        interpolation, fill, vectors
             As in `resample`.
         reference
             An image of the moving space, whose grid is used in place of the moving image's.
@@ -256,7 +233,7 @@ class Mapping:
         image
             As from `resample`.
         """
-        return self.inverse().resample(image, interpolation, fill, reference=reference)
+        return self.inverse().resample(image, interpolation, fill, reference=reference, vectors=vectors)
 
     def carry(
         self,
@@ -264,6 +241,7 @@ class Mapping:
         interpolation: str | None,
         fill: float | None,
         reference: ImageSource | None = None,
+        vectors: str | None = None,
     ) -> tuple[Image | Series, Resampling]:
         """Do as `resample` does, and also say what was chosen.
 
@@ -271,7 +249,7 @@ class Mapping:
         ----------
         source
             The `image` of `resample`. All frames of a series are treated alike.
-        interpolation, fill, reference
+        interpolation, fill, reference, vectors
             As in `resample`.
 
         Returns
@@ -279,28 +257,51 @@ class Mapping:
         tuple
             The image or series in the package's own form, and the interpolation and fill that were used.
         """
-        given = as_series(self._source("moving") if source is None else source, self.transform.dimension)
+        space = self.spaces["moving"]
+        given = space.read() if source is None else as_series(source, self.transform.dimension)
         sources = given.frames if isinstance(given, Series) else [given]
-        frames, are_copies = zip(
-            *(self.spaces["moving"].placed(own, "image to resample") for own in sources), strict=True
-        )
-        grid, is_fine = self._target(reference, frames[0].grid if are_copies[0] else None)
-        transform = for_resampling(self.transform, grid)
+        if isinstance(self.transform, Listed) and len(sources) == len(self.transform.stages):
+            raise InputError("The transform's file lists two matrices, which may be one for each frame. Split it.")
+        frames, are_copies = zip(*(space.placed(own, "image to resample") for own in sources), strict=True)
+        are_channels = frames[0].meaning == "vectors" and not vectors and space.holds(frames[0])  # as it was registered
+        axes = axes_to_turn(frames[0], "channels" if are_channels else vectors)
+        fill = 0 if axes and fill is None else fill
+        grid, output_grid = self._target(reference, frames[0].grid if are_copies[0] else None)
+        transform, is_uncovered = for_resampling(self.transform, grid), self._uncovered(grid)
         resampling = Resampling.choose(frames[0], grid, transform, interpolation or "auto", fill)
-        moved = (resampling.apply(frame, grid, transform) for frame in frames)
-        if is_fine and self.fixed_grid.is_in_pixels:  # a picture like the one that it came from
-            moved = (replace(frame, grid=Grid.create(grid.size)) for frame in moved)
+
+        def carried(frame: Image) -> Image:
+            moved = resampling.apply(frame, grid, transform)
+            if is_uncovered is not None:
+                moved.pixels[is_uncovered] = resampling.fill
+            return replace(turned(moved, frame.grid, self.transform, axes) if axes else moved, grid=output_grid)
+
+        moved = map(carried, frames)
         return Series.of(moved, len(frames), given.timing) if isinstance(given, Series) else next(moved), resampling
 
-    def _target(self, reference: ImageSource | None, copy: Grid | None) -> tuple[Grid, bool]:
-        """The grid to resample on, and whether it is a finer form of the fixed one."""
-        if reference is not None:
-            image, is_copy = self.spaces["fixed"].placed(reference, "reference")
-            return image.grid, is_copy
-        if copy is None:
-            return self.fixed_grid, False
-        factor = np.mean(copy.size / self.grid("moving").size)
-        return resized(self.fixed_grid, np.rint(self.fixed_grid.size * factor).astype(int)), True
+    def _target(self, reference: ImageSource | None, copy: Grid | None) -> tuple[Grid, Grid]:
+        """The grid to resample on, and the one that the output is given. They differ for a reference that is placed."""
+        if reference is None and copy is None:
+            return self.fixed_grid, self.fixed_grid
+        if copy is not None and reference is None:
+            factor = np.mean(copy.size / self.grid("moving").size)
+            grid, is_copy = resized(self.fixed_grid, np.rint(self.fixed_grid.size * factor).astype(int)), True
+        else:
+            given = reference if isinstance(reference, np.ndarray | list | tuple) else as_image(reference, "reference")
+            grid = self.spaces["fixed"].placed(given, "reference")[0].grid
+            if isinstance(given, Image) and given.has_geometry and given.grid.shape == grid.shape:
+                return grid, given.grid
+            is_copy = self.spaces["fixed"].grid is not None and grid.shape != self.fixed_grid.shape
+        return grid, Grid.create(grid.size) if is_copy and self.fixed_grid.is_in_pixels else grid
+
+    def _uncovered(self, grid: Grid) -> NDArray[np.bool_] | None:
+        """The pixels of which a warp image says nothing."""
+        if not any(map(is_bounded, stages_of(self.transform))):
+            return None
+        is_uncovered = grid.tabulate(lambda own: np.isnan(mapped_within(self.transform, own)[:, 0]), bool)[..., 0]
+        if is_uncovered.any():
+            notify(f"The warp does not cover {is_uncovered.mean():.1%} of the output. That part is filled.")
+        return is_uncovered
 
     def displacement_field(self) -> Any:
         """Tabulate how far each fixed pixel is moved.
@@ -342,12 +343,13 @@ class Mapping:
         ----------
         path
             The file to write. For "ants" and "inverse", its suffix chooses among .mat, .tfm, .h5 and a warp image.
+            For "fsl", a NIfTI file gets a warp, and any other FLIRT's matrix.
         to
             "ants", "fsl", "freesurfer", "matrix", "field", "inverse" or "jacobian".
         overwrite
             Whether to replace the file if it exists.
         """
-        files = tuple(space.file for space in self.spaces.values() if space.file is not None)
+        files = with_results([*self.inputs, *(own.file for own in self.spaces.values() if own.file is not None)])
         grids = self.spaces["fixed"].grid, self.spaces["moving"].grid
         export(self.transform, *grids, to, Destination(Path(path).parent, files, overwrite), Path(path).name)
 
@@ -365,21 +367,13 @@ class Mapping:
     def __getstate__(self) -> dict[str, Any]:
         """Without what is cached, and with the transform as SimpleITK's, whose form does not change with ours."""
         state = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "transform"}
-        return state | {"sitk_transform": self.sitk_transform}
+        bounds = list(map(is_bounded, stages_of(self.transform)))
+        return state | {"sitk_transform": self.sitk_transform} | ({"bounds": bounds} if any(bounds) else {})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(transform=from_sitk(state.pop("sitk_transform")), **state)
+        transform, bounds = from_sitk(state.pop("sitk_transform")), state.pop("bounds", None)
+        self.__dict__.update(transform=with_bounds(transform, bounds) if bounds else transform, **state)
 
     def __repr__(self) -> str:
         kind = "linear" if isinstance(flattened(self.transform), Affine) else "deformable"
         return f"<{type(self).__name__}: {self.transform.dimension}D, {kind}>"
-
-
-def _carried(points: ArrayLike, transform: Transform) -> Points:
-    """A point that is not finite stays NaN."""
-    rows = as_rows(points, transform.dimension)
-    is_finite = np.isfinite(rows).all(axis=1)
-    carried = np.full(rows.shape, np.nan)
-    if is_finite.any():
-        carried[is_finite] = transform.map(rows[is_finite])
-    return carried

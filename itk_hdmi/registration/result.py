@@ -15,7 +15,8 @@ from ..images.resampling import resample
 from ..io.formats import read_image
 from ..io.images import ImageSource
 from .ascent import Stage
-from .mapping import Mapping, Space
+from .mapping import Mapping
+from .space import Space
 from .verdict import Verdict
 
 
@@ -35,12 +36,12 @@ class Result(Mapping):
     settings
         A dictionary of what was run.
     uncertainty
-        The expected error of a point in the overlap, in physical units. It is None if it was stored by version 0.1.0.
+        The expected error of a point in the overlap, in physical units. It is None if it was stored in format 1.
     agreement
         What `agreement_map` shows, on a coarse grid of its own.
     stored
         The files of the "resampled" image and the "report", if it was loaded. They serve if its images are not at hand.
-    transform, spaces, is_itk
+    transform, spaces, is_itk, inputs
         As in `Mapping`.
 
     Examples
@@ -72,8 +73,7 @@ class Result(Mapping):
     @property
     def has_images(self) -> bool:
         """Whether both images are in memory, or still in their files."""
-        images = [space.image for space in self.spaces.values()]
-        return all(isinstance(own, Image) or (own is not None and own.exists()) for own in images)
+        return all(space.is_at_hand for space in self.spaces.values())
 
     def resample(
         self,
@@ -82,11 +82,12 @@ class Result(Mapping):
         fill: float | None = None,
         *,
         reference: ImageSource | None = None,
+        vectors: str | None = None,
     ) -> Any:
-        is_plain = all(given is None for given in (image, interpolation, fill, reference))
+        is_plain = all(given is None for given in (image, interpolation, fill, reference, vectors))
         if is_plain and "resampled" in self.stored and not isinstance(self.spaces["moving"].image, Image):
             return read_image(self.stored["resampled"]).as_given()
-        return super().resample(image, interpolation, fill, reference=reference)
+        return super().resample(image, interpolation, fill, reference=reference, vectors=vectors)
 
     def agreement_map(self) -> Any:
         """Show how well the images agree around each fixed pixel, after a deformation.

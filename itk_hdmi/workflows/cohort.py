@@ -15,16 +15,16 @@ from ..errors import InputError, RegistrationError
 from ..images.image import Image
 from ..images.resampling import require_resampling
 from ..io.images import ImageSource, as_image, as_mask, on_grid
-from ..io.staging import Destination
 from ..io.transforms import as_sitk_transform
 from ..objective.names import as_features, as_measure
 from ..outputs.folder import NAMES, ImageOutput, load_results, save_result
 from ..outputs.index import require_room_for_index, write_index
 from ..outputs.summary import read_summary, recorded_grids
-from ..paths import file_of, paths_among
-from ..registration.mapping import Space
+from ..paths import file_of, paths_among, split_series
 from ..registration.progress import Listener, reporting
 from ..registration.result import Result
+from ..registration.space import Space, checksum_of
+from ..staging import Destination
 from .fingerprint import counted_options, fingerprint
 from .pair import as_initial, register
 from .settings import one_each, require_settings
@@ -112,7 +112,7 @@ def register_many(
             if not isinstance(outcome, Outcome):
                 outcome = RegistrationError(f"Its worker failed, perhaps for lack of memory: {outcome!r}")
             if isinstance(outcome, Result):
-                outcome.spaces["fixed"] = study.fixed
+                outcome.spaces["fixed"] = replace(study.fixed, grid=outcome.fixed_grid)
             outcomes[number] = outcome
             report(len(outcomes) / len(subjects), f"{len(outcomes)} of {len(subjects)}")
 
@@ -150,6 +150,8 @@ def short_names(images: Sequence[ImageSource]) -> list[str]:
 
 def _stem(path: Path) -> str:
     """A file's name without its suffixes. It is never "." or "..", which as a folder would lead out of the output."""
+    if (parts := split_series(path))[1] is not None:
+        return f"{parts[0].name}_{parts[1]}"
     stem = Path(path.name.removesuffix(".gz")).stem
     return path.name if path.is_dir() or not stem.strip(".") else stem
 
@@ -201,8 +203,11 @@ class _Study:
             result = self._register(moving, source, mask, labels, destination)
         except (InputError, RegistrationError) as error:
             return error
-        kept = Space(moving.grid, source if isinstance(source, Path) else moving, file_of(source))
-        return replace(result, spaces={"fixed": Space(), "moving": kept})
+        image = source if isinstance(source, Path) else moving
+        kept = Space(result.grid("moving"), image, file_of(source), checksum=checksum_of(moving))
+        return replace(
+            result, spaces={"fixed": Space(result.fixed_grid), "moving": kept}, inputs=paths_among(source, mask, labels)
+        )
 
     def _register(self, moving: Image, source: Any, mask: Any, labels: Any, destination: Destination | None) -> Result:
         fixed = self.fixed.image
@@ -223,7 +228,7 @@ class _Study:
         self.output.require_fits(moving)
         result = register(fixed, moving, **self.options | own)
         named = replace(result.spaces["moving"], file=file_of(source))
-        result = replace(result, spaces={"fixed": self.fixed, "moving": named})
+        result = replace(result, spaces={"fixed": replace(self.fixed, grid=result.fixed_grid), "moving": named})
         inputs = {"fixed": self.output.like, "moving": paths_among(source)}
         about = {"inputs": inputs, "fingerprint": fingerprint(fixed, moving, counted, {})}
         save_result(result, self.output, destination, about, labels)

@@ -13,6 +13,7 @@ from ..io.images import ImageSource, as_label_image
 from ..registration.mapping import Mapping, Side
 from .landmarks import landmark_pairs
 from .links import as_mapping
+from .points import all_carried
 
 
 def evaluate(
@@ -55,7 +56,7 @@ def evaluate(
     grid = mapping.spaces["fixed"].grid
     if landmarks is not None:
         points, targets = landmark_pairs(*landmarks, mapping.spaces, coordinates, mapping.transform.dimension)
-        errors = np.linalg.norm(mapping.points_to_moving(points) - targets, axis=1)
+        errors = np.linalg.norm(all_carried(mapping, points) - targets, axis=1)
         figures["landmarks"] = {
             **{own.__name__: float(own(errors)) for own in (np.mean, np.median, np.max)},
             "before": float(np.linalg.norm(points - targets, axis=1).mean()),

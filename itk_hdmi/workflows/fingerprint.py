@@ -11,6 +11,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..features import FeatureImages
+from ..geometry.sitk_classes import downcast, members_of
 from ..grid import Grid
 from ..images.image import Image
 from ..io.images import as_image
@@ -60,9 +61,8 @@ class _Digest:
         if isinstance(value, np.ndarray):
             return hashlib.sha256(np.ascontiguousarray(value).data).hexdigest() + f"{value.shape}{value.dtype}"
         if isinstance(value, sitk.Transform):
-            value = value.Downcast()
-            is_composite = isinstance(value, sitk.CompositeTransform)
-            parts = [value.GetNthTransform(n) for n in range(value.GetNumberOfTransforms())] if is_composite else []
+            value = downcast(value)
+            parts = members_of(value) if isinstance(value, sitk.CompositeTransform) else []
             value = parts or [value.GetName(), np.array(value.GetFixedParameters() + value.GetParameters())]
         elif isinstance(value, Image):
             value = [value.pixels, value.grid, value.has_alpha]

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, RegistrationError
+from ..errors import InputError, RegistrationError, notify
 from ..images.image import Image
+from ..images.labels import label_image
 from ..images.resampling import for_resampling, resample
 from ..images.standardize import standardize
 from ..io.images import ImageSource, as_image, as_label_image
@@ -80,8 +79,8 @@ def fuse_labels(
         if not votes:
             raise RegistrationError(f"No atlas matches the image. {doubts[0]}")
         for doubt in doubts:
-            warnings.warn(doubt, stacklevel=2)
-        return replace(target, pixels=elected(votes, grid)[..., None], has_alpha=False, channel_axis=None).as_given()
+            notify(doubt)
+        return label_image(elected(votes, grid), target).as_given()
 
 
 def _standardized(image: Image) -> Image:

@@ -12,17 +12,19 @@ from .. import presets
 from ..errors import InputError, require_count
 from ..features import Feature
 from ..images.image import Image
+from ..images.placing import comparable
 from ..io.images import ImageSource
 from ..io.series import as_frames
 from ..measures import Measure
 from ..objective.problem import Problem
 from ..parallel import using_threads
-from ..registration.mapping import Space
+from ..paths import files_among
 from ..registration.meshes import plan_meshes
 from ..registration.plan import Candidate, Plan, run
 from ..registration.progress import Listener, reporting
 from ..registration.result import Result
 from ..registration.slices import are_parallel
+from ..registration.space import Space
 from ..registration.steps import FOR_A_GROUP
 from .settings import describe, linear_kind, require_settings
 
@@ -75,7 +77,7 @@ def register_group(
     rng = np.random.default_rng(require_count("seed", seed, 0))
     with using_threads(threads), reporting(progress) as report:
         report(0, "preparing")
-        frames = as_frames(images)
+        frames = comparable(as_frames(images))
         masks = masks if isinstance(masks, list | tuple) else [masks] * len(frames)
         _require_a_group(frames, masks)
         problem = Problem.create(
@@ -98,12 +100,14 @@ def register_group(
         report(1, "done")
 
     settings = describe(transform, plan, found, seed) | {"group_size": len(frames)}
+    inputs = files_among(images, masks)
     return [
         Result(
             own,
             {"fixed": Space(found.grid), "moving": Space(frame.grid, frame)},
             *(found.history, verdict, settings, uncertainty, found.agreement),
             is_itk=frame.kind == "itk",
+            inputs=inputs,
         )
         for own, frame, verdict, uncertainty in zip(
             found.transforms(plan), frames, found.verdicts, found.uncertainties, strict=True

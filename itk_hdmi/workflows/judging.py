@@ -15,10 +15,13 @@ from ..io.transforms import as_transform
 from ..objective.problem import Problem
 from ..parallel import using_threads
 from ..registration.level import Level
+from ..registration.mapping import OTHER
 from ..registration.plan import Candidate, Plan, run
+from ..registration.space import Space
 from ..registration.steps import FOR_A_PAIR, FOR_A_START
 from ..registration.steps.assess import doubt_of, surveyed
 from ..registration.verdict import Doubt, Verdict
+from .links import between
 from .pair import require_sane
 
 
@@ -62,7 +65,8 @@ def judge(
     with using_threads(threads):
         problem = Problem.create({"fixed": fixed, "moving": moving}, [fixed_mask, moving_mask], None, None)
         grid, objective = problem.images[0].grid, problem.at(problem.voxel_sizes[0])
-        given = flattened(as_transform(transform, grid.dimension))
+        spaces = {side: Space(image.grid) for side, image in zip(OTHER, problem.images, strict=True)}
+        given = flattened(as_transform(between(transform, spaces), grid.dimension))
         pool = objective.draw(presets.POOL, rng, [given])
         if len(pool) < presets.SCORING_BATCH:
             return Verdict(0.0, 0.0, "outside")

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError
+from ..errors import InputError, notify
 from ..geometry.transforms import Affine, Matrix, Points, fitted_matrix, homogeneous
 from ..io.images import ImageSource
-from ..io.points import read_points
-from ..registration.mapping import Mapping, Side, Space
+from ..io.points import PointFile, partners, read_points
+from ..paths import files_among
+from ..registration.mapping import Mapping, Side
 from ..registration.motions import LINEAR_KINDS
-from .points import pixel_grid
+from ..registration.space import Space
+from .points import grids_of
 
 _THINNEST = 1e-3  # of the points' length. Across less, the errors of clicking would decide the fit
 
@@ -45,8 +47,8 @@ def from_landmarks(
     Parameters
     ----------
     fixed_points, moving_points
-        Arrays (n, dimension) of physical coordinates, or files that `carry_points` reads. Points of the same number
-        belong together. One table with columns for both sides may be passed twice.
+        Arrays (n, dimension) of physical coordinates, or files that `carry_points` reads. Points of the same name
+        belong together, or else those of the same number. One table with columns for both sides may be passed twice.
     transform
         "translation", "rigid", "similarity" or "affine".
     fixed, moving
@@ -70,7 +72,8 @@ def from_landmarks(
     if transform not in LINEAR_KINDS:
         raise InputError(f"transform must be one of {', '.join(LINEAR_KINDS)}, not {transform!r}.")
     spaces: dict[Side, Space] = {"fixed": Space.of(fixed, "fixed image"), "moving": Space.of(moving, "moving image")}
-    return fitted(*landmark_pairs(fixed_points, moving_points, spaces, coordinates), transform, spaces)
+    fit = fitted(*landmark_pairs(fixed_points, moving_points, spaces, coordinates), transform, spaces)
+    return replace(fit, inputs=files_among(fixed_points, moving_points, fixed, moving))
 
 
 def landmark_pairs(
@@ -80,12 +83,13 @@ def landmark_pairs(
     coordinates: str | None,
     dimension: int | None = None,
 ) -> tuple[Points, Points]:
-    """In physical coordinates."""
+    """In physical coordinates. A pair is left out if either of its points is missing."""
     dimension = next((space.grid.dimension for space in spaces.values() if space.grid is not None), dimension)
 
-    def read(source: Any, side: Side) -> Points:
+    def read(source: Any, side: Side) -> tuple[PointFile, Points]:
         if isinstance(source, str | os.PathLike):
-            return read_points(source, dimension, side=side).to_physical(coordinates, lambda: pixel_grid(spaces, side))
+            file = read_points(source, dimension, side=side)
+            return file, file.to_physical(coordinates, grids_of(spaces[side]), side)
         points = np.array(source, float)
         if (
             points.ndim != 2
@@ -95,12 +99,21 @@ def landmark_pairs(
             raise InputError(f"The {side} points must be finite, and have shape (n, {dimension or '2 or 3'}).")
         if coordinates not in (None, "lps"):
             raise InputError("coordinates applies to files. Pass arrays in physical LPS coordinates.")
-        return points
+        return PointFile(points, str), points
 
-    first, second = read(fixed_points, "fixed"), read(moving_points, "moving")
-    if first.shape != second.shape or not len(first):
-        raise InputError(f"There are {len(first)} fixed points and {len(second)} moving ones. Pass one pair or more.")
-    if isinstance(fixed_points, str | os.PathLike) and fixed_points == moving_points and np.array_equal(first, second):
+    both = read(fixed_points, "fixed"), read(moving_points, "moving")
+    files, sides = [file for file, _ in both], [points for _, points in both]
+    if sides[0].shape[1] != sides[1].shape[1]:
+        raise InputError("One set of points is 2D, and the other 3D. Pass two of one dimension.")
+    first, second = (points[numbers] for points, numbers in zip(sides, partners(*files), strict=True))
+    is_pair = np.isfinite(first + second).all(axis=1)
+    if not is_pair.any():
+        raise InputError("No landmark is in both sets of points. Pass one pair or more.")
+    if alone := sum(np.isfinite(points[:, 0]).sum() for points in sides) - 2 * is_pair.sum():
+        notify(f"{alone} of the points lack a partner and are left out, which leaves {is_pair.sum()} pairs.")
+    first, second = first[is_pair], second[is_pair]
+    is_one_file = isinstance(fixed_points, str | os.PathLike) and fixed_points == moving_points
+    if is_one_file and np.array_equal(files[0].points, files[1].points, equal_nan=True):
         raise InputError(f"{fixed_points} has one set of points. Pass two files, or name columns fixed_x and moving_x.")
     return first, second
 

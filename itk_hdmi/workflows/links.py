@@ -4,19 +4,25 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..errors import InputError
-from ..geometry.transforms import Chain, Transform, flattened
+from ..geometry.transforms import Affine, Chain, flattened, stages_of
 from ..images.units import require_same_unit
+from ..images.with_nibabel import to_sform
 from ..io.images import ImageSource
 from ..io.matrix_files import MATRIX_FORMATS, matrix_format, read_matrix
+from ..io.transform_files import read_transforms
 from ..io.transforms import as_transform
+from ..io.warp_images import is_niftyregs
 from ..outputs.folder import load_results
 from ..outputs.summary import read_summary
-from ..registration.mapping import OTHER, Mapping, Side, Space
+from ..paths import files_among
+from ..registration.mapping import OTHER, Mapping, Side
+from ..registration.space import Space
 
 FORMATS = ("ants", *MATRIX_FORMATS)
 
@@ -39,9 +45,9 @@ def load(
 
     Returns
     -------
-    Result, list of Result, or Mapping
-        A pair's folder gives a `Result`, and the folder of a group, series or template gives a list of them. The rest
-        give a `Mapping`.
+    Result, Mapping, or a list of either
+        A pair's folder gives a `Result`, and the folder of a group, series or template gives a list of them. A file
+        with a matrix for each frame gives a list of `Mapping`, and the rest give one.
 
     Examples
     --------
@@ -57,23 +63,29 @@ def load(
     found = _stored(Path(source)) if isinstance(source, str | os.PathLike) else None
     if isinstance(found, list):
         return found
-    mapping = found or (source if isinstance(source, Mapping) else _of_another_tool(source, format, spaces))
-    for side, space in spaces.items():
-        if space.grid is not None and space.grid.dimension != mapping.transform.dimension:
-            raise InputError(f"The transform is {mapping.transform.dimension}D, unlike the {side} image.")
-    return replace(mapping, spaces={side: _joined(own, spaces.get(side)) for side, own in mapping.spaces.items()})
+    mappings = [found or source] if found or isinstance(source, Mapping) else _of_another_tool(source, format, spaces)
+    mappings = [_with_images(mapping, spaces) for mapping in mappings]
+    return mappings if len(mappings) > 1 else mappings[0]
 
 
 def as_mapping(source: Any, **options: Any) -> Mapping:
     """As `load`, but a folder with several results is refused."""
-    mapping = (
-        source
-        if isinstance(source, Mapping) and all(own is None for own in options.values())
-        else load(source, **options)
-    )
+    is_ready = isinstance(source, Mapping) and all(own is None for own in options.values())
+    return source if is_ready else only(load(source, **options), source)
+
+
+def only(mapping: Mapping | list[Mapping], source: Any) -> Mapping:
+    """What `load` gave for a source, unless that is a list."""
     if isinstance(mapping, list):
-        raise InputError(f"{source} holds a group. Pass one member's transform file in it.")
+        cure = "one member's transform file in it" if Path(source).is_dir() else "one of the list that hdmi.load gives"
+        raise InputError(f"{source} holds a transform for each of a group of {len(mapping)} images. Pass {cure}.")
     return mapping
+
+
+def between(source: Any, spaces: dict[Side, Space]) -> Any:
+    """Open a transform's file for the images that it will serve, which it may place otherwise than we do."""
+    is_file = isinstance(source, str | os.PathLike) and Path(source).is_file()
+    return _out_of_sforms(as_mapping(source), spaces).transform.to_sitk() if is_file else source
 
 
 def chain(*links: Any) -> Mapping:
@@ -100,17 +112,14 @@ def chain(*links: Any) -> Mapping:
     if not links:
         raise InputError("A chain needs a link. Pass one or more results or transforms.")
     mappings = [as_mapping(link) for link in links]
-    for number, (first, second) in enumerate(pairwise(mappings), 1):
+    for number, second in enumerate(mappings[1:], 1):
+        mappings[number - 1] = first = _out_of_sforms(mappings[number - 1], {"moving": second.spaces["fixed"]})
+        mappings[number] = second = _out_of_sforms(second, {"fixed": first.spaces["moving"]})
         _require_a_joint(first, second, number)
-    transform = flattened(Chain([stage for own in mappings for stage in _stages(own.transform)]))
+    transform = flattened(Chain([stage for own in mappings for stage in stages_of(own.transform)]))
     spaces: dict[Side, Space] = {"fixed": mappings[0].spaces["fixed"], "moving": mappings[-1].spaces["moving"]}
-    return Mapping(transform, spaces, is_itk=any(own.is_itk for own in mappings))
-
-
-def _stages(transform: Transform) -> list[Transform]:
-    return (
-        [own for stage in transform.stages for own in _stages(stage)] if isinstance(transform, Chain) else [transform]
-    )
+    inputs = files_among(*([*own.inputs, *(space.file for space in own.spaces.values())] for own in mappings))
+    return Mapping(transform, spaces, is_itk=any(own.is_itk for own in mappings), inputs=inputs)
 
 
 def _require_a_joint(first: Mapping, second: Mapping, number: int) -> None:
@@ -152,16 +161,45 @@ def _stored(path: Path) -> Mapping | list | None:
     return load_results(path.parent, read_summary(path.parent), path.name).get(path.name)
 
 
-def _of_another_tool(source: Any, format: str | None, spaces: dict[Side, Space]) -> Mapping:
-    is_file = isinstance(source, str | os.PathLike) and Path(source).is_file()
-    if is_file and (format := format or matrix_format(Path(source))) in MATRIX_FORMATS:
-        matrix, (fixed, moving) = read_matrix(Path(source), format, *(spaces.get(side, Space()).grid for side in OTHER))
-        return Mapping(as_transform(matrix), {"fixed": Space(fixed), "moving": Space(moving)})
-    return Mapping(as_transform(source), {"fixed": Space(), "moving": Space()})
+def _of_another_tool(source: Any, format: str | None, spaces: dict[Side, Space]) -> list[Mapping]:
+    """One mapping, or one for each frame."""
+    if not isinstance(source, str | os.PathLike):
+        return [Mapping(as_transform(source), {"fixed": Space(), "moving": Space()})]
+    path, grids = Path(source), [spaces.get(side, Space()).grid for side in OTHER]
+    if path.is_file() and (format := format or matrix_format(path)) in MATRIX_FORMATS:
+        stored = read_matrix(path, format, *grids)
+        transforms, grids = [as_transform(stored.matrix)], list(stored.grids)
+    else:
+        transforms, grids = read_transforms(path), [None, None]
+    is_by_sform = format == "freesurfer" or is_niftyregs(path)
+    ends = {side: Space(grid, is_by_sform=is_by_sform) for side, grid in zip(OTHER, grids, strict=True)}
+    return [Mapping(transform, dict(ends), inputs=files_among(path)) for transform in transforms]
+
+
+def _with_images(mapping: Mapping, spaces: dict[Side, Space]) -> Mapping:
+    for side, space in spaces.items():
+        if space.grid is not None and space.grid.dimension != mapping.transform.dimension:
+            raise InputError(f"The transform is {mapping.transform.dimension}D, unlike the {side} image.")
+    mapping = _out_of_sforms(mapping, spaces)
+    return replace(mapping, spaces={side: _joined(own, spaces.get(side)) for side, own in mapping.spaces.items()})
+
+
+def _out_of_sforms(mapping: Mapping, images: dict[Side, Space]) -> Mapping:
+    """Let a transform that places these images by their sforms place them as we do."""
+    for side, space in images.items():
+        grid = space.grid
+        if not mapping.spaces[side].is_by_sform or space.is_by_sform or grid is None:
+            continue
+        stages, change = stages_of(mapping.transform), to_sform(grid)
+        if grid.dimension == mapping.transform.dimension and not np.allclose(change, np.eye(len(change)), atol=1e-4):
+            stages = [Affine(change), *stages] if side == "fixed" else [*stages, Affine(change).inverse()]
+        transform = flattened(Chain(stages)) if len(stages) > 1 else stages[0]
+        mapping = replace(mapping, transform=transform, spaces=mapping.spaces | {side: space})
+    return mapping
 
 
 def _joined(known: Space, given: Space | None) -> Space:
     """Add the given images to a stored space. Its recorded grid stays, and they are placed on it."""
     if given is None or known.grid is None:
         return given or known
-    return replace(known, image=given.image, file=given.file)
+    return replace(known, image=given.image, file=given.file, checksum=None)

@@ -15,10 +15,11 @@ from ..io.images import ImageSource, as_image
 from ..objective.problem import Problem
 from ..objective.pyramid import part_to_read
 from ..parallel import using_threads
-from ..registration.mapping import Side, Space
+from ..registration.mapping import Side
 from ..registration.plan import Candidate, Plan, run
 from ..registration.progress import Progress
 from ..registration.result import Result
+from ..registration.space import Space, checksum_of
 from ..registration.steps import ROUGH
 from .pair import register
 from .settings import linear_kind
@@ -98,4 +99,5 @@ def _registered(shared: Shared, member: Member, start: Matrix | None) -> Result:
     mean, options = shared
     options = options | {"initial": start, "search": options["search"] and start is None}
     result = register(mean, member.image, moving_mask=member.mask, **options)
-    return replace(result, spaces={side: Space(own.grid) for side, own in result.spaces.items()})
+    moving = Space(result.grid("moving"), checksum=checksum_of(result.moving))
+    return replace(result, spaces={"fixed": Space(result.fixed_grid), "moving": moving})

@@ -21,7 +21,6 @@ from ..io.bvectors import as_bvectors, rotated, write_bvectors
 from ..io.formats import suffix_for, write_image
 from ..io.images import ImageSource, as_image, as_mask
 from ..io.series import Series, as_timed_frames, frame_names
-from ..io.staging import SUMMARY, Destination
 from ..measures import Measure
 from ..objective.names import as_features, as_measure
 from ..objective.problem import require_comparable
@@ -30,14 +29,15 @@ from ..outputs.figures import new_figure
 from ..outputs.folder import save_group
 from ..outputs.scene import unit_of
 from ..parallel import map_threads, using_threads
-from ..paths import paths_among
+from ..paths import files_among, paths_among
 from ..registration.ascent import Stage
-from ..registration.mapping import Space
 from ..registration.plan import Plan, run
 from ..registration.progress import Listener, Progress, reporting
 from ..registration.result import Result
+from ..registration.space import Space
 from ..registration.steps import AFTER_A_MATRIX
 from ..registration.verdict import Verdict
+from ..staging import SUMMARY, Destination
 from .reference import Method, Reference, mean_reference
 from .settings import describe, linear_kind, require_settings
 
@@ -114,7 +114,7 @@ class CorrectedSeries:
         overwrite
             Whether to replace an earlier result there.
         """
-        destination = Destination(Path(folder), paths_among(*self.inputs.values()), overwrite)
+        destination = Destination(Path(folder), self.results[0].inputs, overwrite)
         destination.require_free(NAMES)
         save_group(self.results, self.names, None, destination, {"inputs": self.inputs}, self._write_files)
 
@@ -222,6 +222,8 @@ def correct_motion(
         vectors = rotated(vectors, motion.rigid_parts(results)[1], frames[0].grid, grid)
     sources = {"series": series, "reference": None if chosen is None else reference, "mask": mask, "bvecs": bvecs}
     inputs = {name: paths_among(source) for name, source in sources.items()}
+    files = files_among(*inputs.values())
+    results = [replace(result, inputs=files) for result in results]
     return CorrectedSeries(
         corrected, prepared.pyramid.image, results, motion.table_of(results, radius), vectors, inputs
     )

@@ -20,15 +20,17 @@ from ..measures import Measure
 from ..objective.names import DEFAULT_MEASURE
 from ..objective.problem import Problem
 from ..parallel import using_threads
-from ..paths import file_of
-from ..registration.mapping import OTHER, Side, Space
+from ..paths import file_of, files_among
+from ..registration.mapping import OTHER, Side
 from ..registration.meshes import plan_meshes
 from ..registration.motions import Held
 from ..registration.plan import Candidate, Plan, run
 from ..registration.progress import Listener, reporting
 from ..registration.result import Result
+from ..registration.space import Space
 from ..registration.steps import FOR_A_PAIR
 from .landmarks import as_start, landmark_pairs
+from .links import between
 from .settings import describe, linear_kind, require_settings
 
 _MOST_ZOOM = 10_000
@@ -171,14 +173,17 @@ def register(
     settings |= {"any_rotation": any_rotation, "allow_mirror": allow_mirror, "hold": sorted(hold or ())}
     is_itk = any(image.kind == "itk" for image in problem.images)
     (whole,), (verdict,), (uncertainty,) = found.transforms(plan), found.verdicts, found.uncertainties
-    return Result(whole, spaces, found.history, verdict, settings, uncertainty, found.agreement, is_itk=is_itk)
+    inputs = files_among(fixed, moving, fixed_mask, moving_mask, initial)
+    return Result(
+        whole, spaces, found.history, verdict, settings, uncertainty, found.agreement, is_itk=is_itk, inputs=inputs
+    )
 
 
 def as_initial(initial: Any, transform: str, spaces: dict[Side, Space]) -> Any:
     """A pair of sets of landmarks becomes their fit. A matrix has three rows or more, and stays as it is."""
     if isinstance(initial, tuple | list) and len(initial) == 2:
         return as_start(*landmark_pairs(initial[0], initial[1], spaces, None), transform, spaces)
-    return initial
+    return between(initial, spaces)
 
 
 def _as_start(initial: Any, grid: Grid, search: bool) -> Transform:

@@ -5,12 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..errors import InputError
-from ..grid import Grid
-from ..io.points import read_points
-from ..io.staging import Destination
+from ..geometry.transforms import Points
+from ..images.image import Image
+from ..io.points import Grids, read_points
 from ..parallel import side_by_side
-from ..registration.mapping import OTHER, Side, Space
+from ..paths import paths_among
+from ..registration.mapping import OTHER, Mapping, Side
+from ..registration.space import Space
+from ..staging import Destination, with_results
 from .links import as_mapping
 
 
@@ -21,7 +26,7 @@ def carry_points(
     *,
     to: Side,
     coordinates: str | None = None,
-    columns: Sequence[str] | None = None,
+    columns: Sequence[str | int] | None = None,
     decimal: str | None = None,
     overwrite: bool = False,
 ) -> int:
@@ -49,7 +54,7 @@ def carry_points(
     Returns
     -------
     int
-        The number of points.
+        The number of points, without those that the file lists as missing.
 
     Examples
     --------
@@ -62,30 +67,42 @@ def carry_points(
     source, output = Path(source), Path(output)
     if _family(source) != _family(output):
         raise InputError(f"The points are written in the format of {source.name}. End the name with {source.suffix}.")
-    destination = Destination(output.parent, (source,), overwrite)
-    destination.require_free([output.name])
     mapping = as_mapping(transform)
+    inputs = with_results([source, *mapping.inputs, *paths_among(*(own.file for own in mapping.spaces.values()))])
+    (destination := Destination(output.parent, inputs, overwrite)).require_free([output.name])
     # A deformation's inverse takes as long as a large table, and leaves the interpreter free to read that.
     file, onwards = side_by_side(
         lambda: read_points(source, mapping.transform.dimension, columns, decimal),
         lambda: mapping.inverse() if to == "fixed" else mapping,
     )
-    points = file.to_physical(coordinates, lambda: pixel_grid(mapping.spaces, OTHER[to]))
-    carried = onwards.points_to_moving(points)
-    text = file.with_physical(carried, coordinates, lambda: pixel_grid(mapping.spaces, to))
+    points = file.to_physical(coordinates, grids_of(mapping.spaces[OTHER[to]]), OTHER[to])
+    text = file.with_physical(all_carried(onwards, points), coordinates, grids_of(mapping.spaces[to]), to)
     with destination.staged(label=output.name) as folder:
         (folder / output.name).write_bytes(text.encode(errors="surrogateescape"))
-    return len(points)
+    return int(np.isfinite(points[:, 0]).sum())
 
 
-def pixel_grid(spaces: dict[Side, Space], side: Side) -> Grid:
-    """The grid whose pixels are meant: that of an image that was passed, or else the recorded one."""
-    space = spaces[side]
+def all_carried(mapping: Mapping, points: Points) -> Points:
+    """To the moving image. Those that are missing stay so, but no other may be lost."""
+    carried = mapping.points_to_moving(points)
+    if len(lost := np.flatnonzero(np.isnan(carried[:, 0]) & np.isfinite(points[:, 0]))):
+        raise InputError(
+            f"The warp does not cover {len(lost):,} of the points, of which the first is number {lost[0] + 1}. Check "
+            "their coordinates, or leave them out."
+        )
+    return carried
+
+
+def grids_of(space: Space) -> Grids:
+    """Those of an image that was passed, or else the recorded one."""
     if space.grid is None:
-        raise InputError(f"Points in pixels need the {side} image's grid. Pass that image too.")
-    return (
-        space.grid if space.image is None or isinstance(space.image, Path) else space.placed(space.image, side)[0].grid
-    )
+        return Grids()
+    if not isinstance(space.image, Image):
+        return Grids(None if space.grid.is_in_pixels and space.grid.dimension == 2 else space.grid, space.grid)
+    own, placed = space.image.grid, space.placed(space.image, "image")[0].grid
+    if space.image.has_geometry and not own.matches(placed):
+        return Grids(own, placed)
+    return Grids(None if space.grid.is_in_pixels and not space.image.has_geometry else placed, placed)
 
 
 def _family(path: Path) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -14,7 +13,9 @@ from ..errors import InputError, require_count, require_memory, require_positive
 from ..features import Feature
 from ..grid import Grid
 from ..images.image import Image
-from ..images.standardize import MOST_VALUES, standardize, usable_pixels
+from ..images.labels import label_image
+from ..images.missing import usable_pixels
+from ..images.standardize import MOST_VALUES, standardize
 from ..io.images import ImageSource, as_image, as_mask
 from ..io.seeds import as_seeds
 from ..objective.names import as_features
@@ -101,7 +102,7 @@ def segment(
         labels = names[competition.regions(best_outcome(competition, distances, report.part(0.4, 0.9)))]
         labels = labels if is_rough else np.where(marks != 0, marks, labels)
         report(1, "done")
-    return replace(image, pixels=(labels * present)[..., None], has_alpha=False, channel_axis=None).as_given()
+    return label_image(labels * present, image).as_given()
 
 
 def _require_size(image: Image) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..errors import InputError
+from ..geometry.sitk_classes import downcast
 from ..geometry.to_sitk import versor_of
 from ..images.image import is_itk_object
 from ..io.images import ImageSource
@@ -52,7 +53,7 @@ def find_start(fixed: ImageSource, moving: ImageSource, transform: Any = "rigid"
     'VersorRigid3DTransform'
     """
     is_sitk, is_itk = isinstance(transform, sitk.Transform), is_itk_object(transform)
-    name = transform.Downcast().GetName() if is_sitk else transform.GetNameOfClass() if is_itk else transform
+    name = downcast(transform).GetName() if is_sitk else transform.GetNameOfClass() if is_itk else transform
     kind = _KINDS.get(name.removesuffix("Transform")) if is_sitk or is_itk else name
     if not isinstance(kind, str) or kind not in LINEAR_KINDS:
         raise InputError(

@@ -16,13 +16,12 @@ from .. import presets
 from ..errors import InputError, RegistrationError, require_count
 from ..features import Feature
 from ..geometry.splines import Field, Spline
-from ..geometry.transforms import Affine, Chain, Matrix, Transform
+from ..geometry.transforms import Affine, Chain, Matrix, Transform, stages_of
 from ..grid import Grid
 from ..images.averaging import carried, mean_of
 from ..images.image import Image
 from ..io.formats import suffix_for, write_image
 from ..io.images import ImageSource, as_image
-from ..io.staging import Destination
 from ..measures import Measure
 from ..objective.names import as_features, as_measure
 from ..objective.scale import finest_voxel_size
@@ -30,10 +29,11 @@ from ..outputs.folder import NAMES, ImageOutput, save_group
 from ..parallel import using_threads
 from ..paths import file_of, paths_among
 from ..registration.fields import field_grid
-from ..registration.mapping import Space
 from ..registration.motions import drift_of
 from ..registration.progress import Listener, Progress, reporting
 from ..registration.result import Result
+from ..registration.space import Space
+from ..staging import Destination
 from .cohort import short_names
 from .members import Member, Members
 from .settings import EFFORTS, one_each, require_settings
@@ -81,7 +81,8 @@ class Template:
             Whether to replace an earlier result there.
         """
         files = paths_among(*(result.spaces["moving"].file for result in self.results))
-        (destination := Destination(Path(folder), files, overwrite)).require_free(NAMES[1:])
+        inputs = paths_among(files, *(result.inputs for result in self.results))
+        (destination := Destination(Path(folder), inputs, overwrite)).require_free(NAMES[1:])
         write_template(self, destination, ImageOutput(files[0].name if files else ""), {"inputs": {"images": files}})
 
     def __repr__(self) -> str:
@@ -174,7 +175,8 @@ def build_template(
     for member, result in zip(each, results, strict=True):
         file = file_of(member.image)
         result.spaces["fixed"] = Space(mean.grid, mean)
-        result.spaces["moving"] = Space(result.grid("moving"), file or as_image(member.image, "image"), file)
+        image = file or as_image(member.image, "image")
+        result.spaces["moving"] = replace(result.spaces["moving"], image=image, file=file)
     return Template(mean, results, names)
 
 
@@ -204,13 +206,9 @@ def _trusted(results: list[Result]) -> list[int]:
     return numbers
 
 
-def _stages(transform: Transform) -> Sequence[Transform]:
-    return transform.stages if isinstance(transform, Chain) else [transform]
-
-
 def _matrix_of(transform: Transform) -> Matrix:
     """The product of its linear stages."""
-    return reduce(np.matmul, [stage.matrix for stage in _stages(transform)[::-1] if isinstance(stage, Affine)])
+    return reduce(np.matmul, [stage.matrix for stage in stages_of(transform)[::-1] if isinstance(stage, Affine)])
 
 
 def _recentred(results: list[Result]) -> tuple[Grid, list[Transform]]:
@@ -218,12 +216,12 @@ def _recentred(results: list[Result]) -> tuple[Grid, list[Transform]]:
     trusted, grid = [results[number] for number in _trusted(results)], results[0].fixed_grid
     matrices = np.array([_matrix_of(result.transform) for result in trusted])
     ahead: list[Transform] = [Affine(drift := drift_of(matrices, grid.center))]
-    if splines := [own for result in trusted for own in _stages(result.transform) if isinstance(own, Spline)]:
+    if splines := [own for result in trusted for own in stages_of(result.transform) if isinstance(own, Spline)]:
         nodes = field_grid(grid, finest_voxel_size([grid]))
         total = sum(spline.sampled_on(nodes).coefficients for spline in splines)
         ahead.append(Field(np.divide(total, -len(splines)), nodes))  # the mean is small, so its opposite undoes it
     grids = [result.grid("moving") for result in trusted]
-    return _typical_grid(grids, matrices @ drift), [Chain([*ahead, *_stages(own.transform)]) for own in results]
+    return _typical_grid(grids, matrices @ drift), [Chain([*ahead, *stages_of(own.transform)]) for own in results]
 
 
 def _typical_grid(grids: list[Grid], matrices: Matrix) -> Grid:

@@ -1,13 +1,15 @@
 """Running `function(shared, *task)` for many tasks in other processes. A crash costs only the task that caused it."""
 
+import multiprocessing
 import signal
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import InputError, require_count
+from ..errors import InputError, Notice, notify, require_count
 from ..images.image import is_itk_object
 from ..io.images import ImageSource, as_image
 from ..parallel import thread_count
@@ -34,7 +36,7 @@ class Workers:
         if scheduler is not None and workers is not None:
             raise InputError("A Dask cluster has its own workers. Pass either workers or scheduler.")
         count = thread_count() if workers is None else require_count("workers", workers)
-        return cls(max(1, min(count, tasks)), scheduler)
+        return cls(max(1, min(count, tasks)) if _may_start_processes() else 1, scheduler)
 
     @property
     def threads(self) -> int:
@@ -42,7 +44,9 @@ class Workers:
         return 1 if self.scheduler else max(1, thread_count() // self.count)
 
     def started(self) -> AbstractContextManager[Run]:
-        return _processes(self.count) if self.scheduler is None else _cluster(self.scheduler)
+        if self.scheduler is not None:
+            return _cluster(self.scheduler)
+        return _processes(self.count) if _may_start_processes() else nullcontext(_run_here)
 
 
 def portable(source: ImageSource) -> ImageSource:
@@ -50,6 +54,35 @@ def portable(source: ImageSource) -> ImageSource:
     if isinstance(source, list | tuple):
         return [portable(part) for part in source]
     return file_of(source) or (as_image(source, "image") if is_itk_object(source) else source)
+
+
+def _may_start_processes() -> bool:
+    """Not if this is itself a worker of a pool."""
+    return not multiprocessing.current_process().daemon
+
+
+def _run_here(function: Callable, shared: Any, tasks: Sequence[tuple], collect: Collect) -> None:
+    for number, task in enumerate(tasks):
+        try:
+            outcome = function(shared, *task)
+        except Exception as error:
+            outcome = error
+        collect(number, outcome)
+
+
+def _with_notices(function: Callable, *arguments: Any) -> tuple[Any, list[str]]:
+    """Nobody may see what a worker prints, so its notices go back with its outcome."""
+    with warnings.catch_warnings(record=True, action="always", category=Notice) as caught:
+        return function(*arguments), [str(own.message) for own in caught if own.category is Notice]
+
+
+def _outcome(future: Future) -> Any:
+    if error := future.exception():
+        return error
+    outcome, notices = future.result()
+    for notice in notices:
+        notify(notice)
+    return outcome
 
 
 @contextmanager
@@ -71,13 +104,13 @@ def _processes(count: int) -> Iterator[Run]:
         while waiting or running:
             while waiting and idle:
                 worker, (number, task) = idle.pop(), waiting.pop()
-                running[pools[worker].submit(function, shared, *task)] = worker, number
+                running[pools[worker].submit(_with_notices, function, shared, *task)] = worker, number
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 worker, number = running.pop(future)
                 if isinstance(future.exception(), BrokenProcessPool):
                     pools[worker] = new_pool()
                 idle.append(worker)
-                collect(number, future.exception() or future.result())
+                collect(number, _outcome(future))
 
     pools = [new_pool() for _ in range(count)]
     try:
@@ -102,7 +135,7 @@ def _cluster(scheduler: str) -> Iterator[Run]:
         sent = client.submit(_Sealed.open, _Sealed(shared), pure=False)
         futures = {client.submit(_call, function, sent, _Sealed(task), pure=False): n for n, task in enumerate(tasks)}
         for future in as_completed(futures, loop=client.loop):
-            collect(futures.pop(future), future.exception() or future.result())
+            collect(futures.pop(future), _outcome(future))
 
     with client:
         yield run
@@ -119,4 +152,4 @@ class _Sealed:
 
 
 def _call(function: Callable, shared: Any, task: _Sealed) -> Any:
-    return function(shared, *task.open())
+    return _with_notices(function, shared, *task.open())

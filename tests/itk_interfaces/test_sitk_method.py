@@ -55,6 +55,14 @@ def test_one_level_reaches_as_far_as_mattes_scripts_expect(data):
     assert np.linalg.norm(np.subtract(found.GetParameters(), [13, 17])) < 0.2
 
 
+def test_a_level_that_is_shrunk_to_one_pixel_is_refused(shifted):
+    method = new_method(sitk.TranslationTransform(2))
+    method.SetOptimizerAsRegularStepGradientDescent(1, 0.01, 5)
+    method.SetShrinkFactorsPerLevel([500])
+    with pytest.raises(hdmi.InputError, match="smaller shrink factor"):
+        method.Execute(*shifted[:2])
+
+
 def test_like_method_2_with_a_line_search(shifted):
     method = new_method()
     method.SetOptimizerAsGradientDescentLineSearch(1.0, 20, convergenceMinimumValue=1e-5, convergenceWindowSize=5)

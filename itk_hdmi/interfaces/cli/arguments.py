@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ...images.resampling import INTERPOLATORS
+from ...images.tensors import VECTORS
 from ...io.exports import EXPORTS
 from ...io.points import COORDINATES
 from ...objective.names import FEATURES, MEASURES
@@ -25,10 +26,13 @@ def build_parser() -> ArgumentParser:
     parser.add_argument("--version", action="version", version=f"itk-hdmi {__version__}")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(run: Callable[..., int]) -> ArgumentParser:
+    def command(run: Callable[..., int], reads_images: bool = True) -> ArgumentParser:
         subparser = subparsers.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
         subparser.set_defaults(run=run)
         subparser.add_argument("-v", "--verbose", action="store_true", help="show libraries' warnings and tracebacks")
+        if reads_images:
+            text = "the number, modality, description or UID to pick in each DICOM folder of several series, in turn"
+            subparser.add_argument("--series", dest="series_names", action="append", metavar="NAME", help=text)
         return subparser
 
     register = command(commands.register)
@@ -37,12 +41,12 @@ def build_parser() -> ArgumentParser:
     _add_registration(register)
     _add_landmarks(register, _add_start(register), "to start from")
 
-    demo = command(commands.demo)
+    demo = command(commands.demo, reads_images=False)
     _add_output(demo, "DIR", default=Path("demo-output"))
     _add_running(demo)
     demo.set_defaults(interpolation="auto", fill=None, landmarks=None)
 
-    _add_output(command(commands.samples), "DIR", default=Path("samples"))
+    _add_output(command(commands.samples, reads_images=False), "DIR", default=Path("samples"))
 
     _add_carrying(command)
 
@@ -87,6 +91,8 @@ def _add_carrying(command: Callable[[Callable[..., int]], ArgumentParser]) -> No
     apply.add_argument("--inverse", action="store_true", help="carry from the fixed space to the moving one")
     apply.add_argument("--threads", type=int, help="(default: every core)")
     _add_resampling(apply)
+    text = "of an image with a component for each axis: keep them as channels, or turn them as vectors along these axes"
+    apply.add_argument("--vectors", choices=VECTORS, help=text)
 
     points = command(carrying.points)
     _add_links(points)

@@ -8,31 +8,29 @@ from typing import Any
 from ...errors import InputError
 from ...images.image import Image
 from ...images.units import require_same_unit
-from ...io.exports import export as write_export
 from ...io.formats import read_image, require_writable, suffix_for, write_image
 from ...io.series import Series, as_series
 from ...outputs.scene import unit_of
-from ...outputs.summary import read_summary
+from ...outputs.summary import doubts_of, read_summary
 from ...parallel import using_threads
 from ...registration.mapping import Mapping
 from ...workflows import evaluation, links
 from ...workflows.cohort import short_names
 from ...workflows.points import carry_points
 from .destinations import INVERTED, destination_for
-from .messages import DONE, say
+from .messages import DONE, UNRELIABLE, abridged, say
 
 
 def apply(arguments: Namespace) -> int:
     """Carry images or series through a saved transform, a chain of them, or a group's."""
-    images, output = arguments.images, arguments.output
-    members = [member["name"] for member in read_summary(arguments.transform).get("members", [])]
-    is_one_file = len(images) == 1 and not (members and arguments.inverse)
+    output, is_group = arguments.output, "members" in read_summary(arguments.transform)
+    is_one_file = len(arguments.images) == 1 and not (is_group and arguments.inverse)
     if is_one_file:
         require_writable(output)
     destination = destination_for(arguments, *((output.parent, [output.name]) if is_one_file else (output, [])))
     reference, said = arguments.reference and read_image(arguments.reference), []
     with using_threads(arguments.threads), destination.staged(label=output.name if is_one_file else None) as folder:
-        for name, image, mappings in _tasks(arguments, members, reference):
+        for name, image, mappings in _tasks(arguments, reference):
             moved, how = _carried(image, mappings, reference, arguments)
             suffix = moved.suffix_for(image.name) if isinstance(moved, Series) else suffix_for(moved, image.name)
             name = output.name if is_one_file else name + suffix
@@ -40,34 +38,34 @@ def apply(arguments: Namespace) -> int:
             moved.write(folder / name) if isinstance(moved, Series) else write_image(moved, folder / name)
             said.append(f"{destination.folder / name}: {how}")
     say("\n".join(said))
-    return DONE
+    return _status(arguments)
 
 
-def _tasks(arguments: Namespace, members: list[str], reference: Image | None) -> list[tuple[str, Path, list[Mapping]]]:
+def _tasks(arguments: Namespace, reference: Image | None) -> list[tuple[str, Path, list[Mapping]]]:
     """For each output: its name, its image, and the mapping for that, or one for each of its frames."""
     images, sides = arguments.images, ["fixed", "moving"][:: -1 if arguments.inverse else 1]
-    if not members:
-        given = dict(zip(sides, (reference, images[0]), strict=True)) if arguments.format == "fsl" else {}
-        mapping = _chained(arguments, **given)
-        mapping = mapping.inverse() if arguments.inverse else mapping
-        return [(name, image, [mapping]) for name, image in zip(short_names(images), images, strict=True)]
-    if arguments.then:
-        raise InputError(
-            "A group has a transform for each member. To make a chain, pass one member's file in its folder."
-        )
-    mappings = [own.inverse() if arguments.inverse else own for own in links.load(arguments.transform)]
-    if len(images) == 1 and not arguments.inverse:
+    given = dict(zip(sides, (reference, _first_frame(images[0])), strict=True)) if arguments.format == "fsl" else {}
+    found = _chained(arguments, **given)
+    mappings = [own.inverse() if arguments.inverse else own for own in (found if isinstance(found, list) else [found])]
+    if not isinstance(found, list):
+        return [(name, image, mappings) for name, image in zip(short_names(images), images, strict=True)]
+    members = [member["name"] for member in read_summary(arguments.transform).get("members", [])]
+    if len(images) == 1 and not (members and arguments.inverse):
         return [("", images[0], mappings)]
-    if len(images) not in (1, len(members)):
+    if len(images) not in (1, len(mappings)):
         raise InputError(
-            f"The group has {len(members)} members. Pass an image for each, in their order, or one series."
+            f"The group has {len(mappings)} members. Pass an image for each, in their order, or one series."
         )
     names = members if len(images) == 1 else short_names(images)
     return [(name, images[number % len(images)], [mappings[number]]) for number, name in enumerate(names)]
 
 
+def _first_frame(path: Path) -> Image:
+    return source.like if isinstance(source := as_series(path, 3), Series) else source
+
+
 def _carried(path: Path, mappings: list[Mapping], reference: Image | None, arguments: Namespace) -> tuple[Any, str]:
-    first, options = mappings[0], (arguments.interpolation, arguments.fill, reference)
+    first, options = mappings[0], (arguments.interpolation, arguments.fill, reference, arguments.vectors)
     if first.spaces["fixed"].grid is None and reference is None:
         side = "moving" if arguments.inverse else "fixed"
         raise InputError(f"No summary gives the output's grid. Pass the {side} image as --reference.")
@@ -84,7 +82,7 @@ def _carried(path: Path, mappings: list[Mapping], reference: Image | None, argum
             f"The group has {len(mappings)} members. Pass an image for each, or a series of so many frames."
         )
     resampling = first.carry(frames[0], *options)[1]
-    alike = resampling.interpolation, arguments.fill, reference
+    alike = resampling.interpolation, *options[1:]
     carried: Any = (mapping.carry(frame, *alike)[0] for mapping, frame in zip(mappings, frames, strict=True))
     return Series.of(carried, len(frames), source.timing), str(resampling)
 
@@ -95,17 +93,15 @@ def points(arguments: Namespace) -> int:
     options = {name: getattr(arguments, name) for name in ("to", "coordinates", "columns", "decimal", "overwrite")}
     count = carry_points(_with_images(arguments), arguments.points, arguments.output, **options)
     say(f"{arguments.output}: {count:,} points, carried to the {arguments.to} image")
-    return DONE
+    return _status(arguments)
 
 
 def export(arguments: Namespace) -> int:
     """Write a transform for another tool, or bring one in from another tool."""
-    destination = destination_for(arguments, arguments.output.parent, [arguments.output.name])
-    mapping = _with_images(arguments)
-    grids = mapping.spaces["fixed"].grid, mapping.spaces["moving"].grid
-    write_export(mapping.transform, *grids, arguments.to, destination, arguments.output.name)
+    destination_for(arguments, arguments.output.parent, [arguments.output.name])
+    _with_images(arguments).export(arguments.output, arguments.to, overwrite=arguments.overwrite)
     say(f"{arguments.output}: written")
-    return DONE
+    return _status(arguments)
 
 
 def evaluate(arguments: Namespace) -> int:
@@ -138,21 +134,35 @@ def landmark_files(arguments: Namespace) -> tuple[Path, Path] | None:
     return arguments.landmarks and (arguments.landmarks[0], arguments.landmarks[-1])
 
 
+def _status(arguments: Namespace) -> int:
+    """Say which of the results that were used are unreliable."""
+    paths = [_unmarked(path) for path in (arguments.transform, *arguments.then)]
+    doubts = [doubt for path in paths for doubt in doubts_of(path)]
+    if doubts:
+        say("\n".join([*abridged(doubts), "The output is kept, but is no better than that."]), is_trouble=True)
+    return UNRELIABLE if doubts else DONE
+
+
 def _with_images(arguments: Namespace) -> Mapping:
-    return _chained(arguments, arguments.fixed, arguments.moving)
+    return links.only(_chained(arguments, arguments.fixed, arguments.moving), arguments.transform)
 
 
-def _chained(arguments: Namespace, fixed: Any = None, moving: Any = None) -> Mapping:
-    """The images are those at the chain's two ends."""
+def _chained(arguments: Namespace, fixed: Any = None, moving: Any = None) -> Mapping | list[Mapping]:
+    """The images are those at the chain's two ends. A link by itself may have a transform for each of a group."""
     if not arguments.then:
         return _link(arguments.transform, arguments.format, fixed, moving)
     if arguments.format == "fsl":
         raise InputError("FSL's matrix needs its own two images. Convert it by `itk-hdmi export` before chaining it.")
-    whole = links.chain(*(_link(path, arguments.format) for path in (arguments.transform, *arguments.then)))
+    paths = arguments.transform, *arguments.then
+    whole = links.chain(*(links.only(_link(path, arguments.format), _unmarked(path)) for path in paths))
     return links.as_mapping(whole, fixed=fixed, moving=moving)
 
 
-def _link(path: Path, format: str | None, fixed: Any = None, moving: Any = None) -> Mapping:
-    if str(path).startswith(INVERTED) and not path.exists():
-        return _link(Path(str(path).removeprefix(INVERTED)), format, moving, fixed).inverse()
-    return links.as_mapping(path, fixed=fixed, moving=moving, format=format)
+def _link(path: Path, format: str | None, fixed: Any = None, moving: Any = None) -> Mapping | list[Mapping]:
+    if (own := _unmarked(path)) != path:
+        return links.as_mapping(own, fixed=moving, moving=fixed, format=format).inverse()
+    return links.load(path, fixed=fixed, moving=moving, format=format)
+
+
+def _unmarked(path: Path) -> Path:
+    return path if path.exists() else Path(str(path).removeprefix(INVERTED))

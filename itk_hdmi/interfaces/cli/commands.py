@@ -15,9 +15,10 @@ from ...io.transforms import as_transform
 from ...outputs.folder import NAMES, ImageOutput, save_group, save_result
 from ...outputs.summary import read_summary
 from ...parallel import map_threads
-from ...registration.mapping import Side, Space
+from ...registration.mapping import Side
 from ...registration.progress import reporting
 from ...registration.result import Result
+from ...registration.space import Space
 from ...workflows import pair
 from ...workflows.cohort import register_many, short_names
 from ...workflows.group import register_group

@@ -4,9 +4,8 @@ from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
 
-from ...io.staging import Destination
-from ...outputs.summary import read_summary
 from ...paths import paths_among
+from ...staging import Destination, with_results
 
 INVERTED = "inverse:"
 """Before a transform's path, it turns that round."""
@@ -19,8 +18,7 @@ def destination_for(arguments: Namespace, folder: Path, names: Iterable[str], *f
         own for value in values for own in (value if isinstance(value, list) else [value]) if isinstance(own, Path)
     ]
     given += [Path(str(path).removeprefix(INVERTED)) for path in given]
-    used = [path for path in given if path.resolve() != folder.resolve() or arguments.output != folder]
-    given += [path / name for path in used for name in ["summary.json", *read_summary(path).get("files", [])[:1]]]
-    destination = Destination(folder, paths_among(given, *further_inputs), arguments.overwrite)
+    inputs = with_results(paths_among(given, *further_inputs), folder if arguments.output == folder else None)
+    destination = Destination(folder, inputs, arguments.overwrite)
     destination.require_free(names)
     return destination

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...images.labels import label_image
 from ...io.formats import require_writable, write_image
 from ...io.images import as_image
 from ...io.seeds import as_seeds
@@ -19,9 +20,7 @@ from ...workflows import segmentation
 from ...workflows.template import build_template, write_template
 from .commands import chosen, registration_options
 from .destinations import destination_for
-from .messages import DONE, UNRELIABLE, say
-
-_MOST_LISTED = 10  # unreliable frames or members
+from .messages import DONE, UNRELIABLE, abridged, say
 
 
 def motion(arguments: Namespace) -> int:
@@ -64,7 +63,7 @@ def segment(arguments: Namespace) -> int:
     options = chosen(arguments, "rough", "mask", "features", "smoothness", "seed", "threads")
     labels = segmentation.segment(replace(image, kind="array"), seeds, progress=not arguments.quiet, **options)
     with destination.staged(label=name) as folder:
-        write_image(replace(image, pixels=labels[..., None], has_alpha=False), folder / name)
+        write_image(label_image(labels, image), folder / name)
         (folder / overlay).write_bytes(overlay_of(image, seeds, labels))
     for label, size in zip(*np.unique(labels, return_counts=True), strict=True):
         say(f"{arguments.output}: label {label} has {size:,} pixels")
@@ -75,6 +74,5 @@ def _tally(results: Sequence[Result], names: Sequence[str], what: str, picture: 
     doubts = [f"{name}: {own.verdict}" for name, own in zip(names, results, strict=True) if not own.reliable]
     say(f"{len(results) - len(doubts)} of {len(results)} {what} are reliable.", is_trouble=bool(doubts))
     if doubts:
-        more = [f"summary.json lists {len(doubts) - _MOST_LISTED} more."] * (len(doubts) > _MOST_LISTED)
-        say("\n".join([*doubts[:_MOST_LISTED], *more, f"The outputs are kept. Look at {picture}."]), is_trouble=True)
+        say("\n".join([*abridged(doubts), f"The outputs are kept. Look at {picture}."]), is_trouble=True)
     return UNRELIABLE if doubts else DONE

@@ -9,6 +9,7 @@ from ...registration.result import Result
 from ...registration.verdict import Doubt
 
 DONE, FAILED, UNRELIABLE = 0, 1, 3
+_MOST_LISTED = 10
 
 
 def say(line: str, is_trouble: bool = False) -> None:
@@ -16,6 +17,12 @@ def say(line: str, is_trouble: bool = False) -> None:
     stream = sys.stderr if is_trouble else sys.stdout
     encoding = stream.encoding or "utf-8"
     print(line.encode(encoding, "backslashreplace").decode(encoding), file=stream)
+
+
+def abridged(doubts: list[str]) -> list[str]:
+    """The first few lines on unreliable frames or members."""
+    others = len(doubts) - _MOST_LISTED
+    return doubts[:_MOST_LISTED] + [f"summary.json lists {others} more."] * (others > 0)
 
 
 def report(outcomes: list[Any], names: list[str], records: list[dict[str, Any]], arguments: Namespace) -> int:

@@ -5,23 +5,27 @@ import os
 import signal
 import sys
 import traceback
+import warnings
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, redirect_stderr
-from functools import partial
+from typing import Any
 
-from ...errors import InputError, RegistrationError
-from ...io.staging import abandon_all
+from ...errors import InputError, Notice, RegistrationError
+from ...staging import abandon_all
 from . import INTERRUPTED
-from .messages import FAILED
+from .messages import FAILED, say
+from .series import with_series_chosen
 
 
 def run(arguments: Namespace) -> int:
-    command = partial(arguments.run, arguments)
+    def command() -> int:
+        return arguments.run(with_series_chosen(arguments))
+
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with nullcontext() if arguments.verbose else _libraries_silenced():
+        with nullcontext() if arguments.verbose else _libraries_silenced(), _notices_printed():
             return command() if "workers" in arguments else _beside_the_main_thread(command)
     except Exception as error:
         if arguments.verbose:
@@ -50,6 +54,23 @@ def _beside_the_main_thread(command: Callable[[], int]) -> int:
     outcome = pool.submit(command)
     pool.shutdown(wait=False)
     return outcome.result()
+
+
+@contextmanager
+def _notices_printed() -> Iterator[None]:
+    """Each once, although a file may be read several times."""
+    show_others, said = warnings.showwarning, set()
+
+    def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
+        if category is not Notice:
+            show_others(message, category, *place, **more)
+        elif str(message) not in said:
+            said.add(str(message))
+            say(f"itk-hdmi: {message}", is_trouble=True)
+
+    with warnings.catch_warnings(action="always", category=Notice):
+        warnings.showwarning = show
+        yield
 
 
 @contextmanager

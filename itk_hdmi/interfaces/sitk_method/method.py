@@ -7,6 +7,7 @@ from typing import Any
 import SimpleITK as sitk
 
 from ...features import Feature
+from ...geometry.sitk_classes import downcast
 from ...grid import Grid
 from ...measures import Measure
 from ...objective.names import as_features, as_measure
@@ -109,7 +110,7 @@ class ImageRegistrationMethod(sitk.ImageRegistrationMethod):
         """The initial transform. If it is optimised in place, this is its current state."""
         if self._run is None or self._script.transform is None:
             return super().GetInitialTransform()
-        return sitk.Transform(self._script.transform).Downcast()
+        return downcast(self._script.transform)
 
     @_also
     def SetInitialTransform(self, transform: sitk.Transform, inPlace: bool = True) -> None:

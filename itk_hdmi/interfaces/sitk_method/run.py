@@ -10,6 +10,7 @@ import SimpleITK as sitk
 
 from ...errors import InputError, RegistrationError
 from ...geometry.itk_classes import itk_class
+from ...geometry.sitk_classes import downcast
 from ...geometry.transforms import flattened
 from ...geometry.with_itk import from_itk, itk_array, itk_of_sitk, values_of
 from ...grid import Grid
@@ -101,7 +102,7 @@ class Run:
             raise InputError(
                 "The shrink factors, smoothing sigmas and sampling percentages differ in their numbers of levels."
             )
-        self._result = script.transform if script.in_place else sitk.Transform(script.transform).Downcast()
+        self._result = script.transform if script.in_place else downcast(script.transform)
         self._first_parameters = values_of(self._transform.GetFixedParameters())
         parts.inherit_centre(self._transform, self._earlier)
         self._new_optimizer()
@@ -115,7 +116,7 @@ class Run:
         self._progress = 1.0
         self._notify(sitk.sitkProgressEvent)
         self._notify(sitk.sitkEndEvent)
-        result = sitk.Transform(self._result).Downcast()
+        result = downcast(self._result)
         return (
             result
             if script.in_place or isinstance(result, sitk.CompositeTransform)

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import require_memory
-from ...images.with_nibabel import unpack
 from . import with_sitk
 from .stored import Stored, require_bytes
 
@@ -20,9 +19,9 @@ def read(path: Path) -> Stored:
     require_memory(shape, dtype)
     require_bytes(data, prod(map(int, shape)) * dtype.itemsize, is_deflated=data.suffix.lower() in (".gz", ".mgz"))
     if isinstance(image, nibabel.MGHImage):
-        return Stored(*unpack(image))
+        return Stored.from_nibabel(image)
     if not isinstance(image, nibabel.Nifti1Pair):
         return with_sitk.read(path)  # Analyze, whose geometry each library guesses in its own way
     with image.file_map.get("header", image.file_map["image"]).get_prepare_fileobj("rb") as file:
         header = image.header_class.from_fileobj(file, check=False)  # as ITK sees it, before nibabel mends it
-    return Stored(*unpack(image, header))
+    return Stored.from_nibabel(image, header)

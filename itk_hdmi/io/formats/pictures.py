@@ -1,6 +1,8 @@
 """PNG and JPEG. Dots per inch describe a printout and not the scene, so they are never taken as spacing."""
 
+import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +40,15 @@ def read_jpeg(path: Path) -> Stored:
         require_memory([*picture.size, len(picture.getbands())], np.uint8)
         ImageOps.exif_transpose(picture, in_place=True)
         return _picture(np.atleast_3d(np.asarray(picture.convert("RGB") if picture.mode == "CMYK" else picture)))
+
+
+def palette_indices(path: str | os.PathLike) -> NDArray[np.uint8] | None:
+    """What a picture with a palette stores, where its reader gives the colours."""
+    from PIL import Image
+
+    with suppress(OSError, Image.DecompressionBombError), Image.open(path) as picture:
+        return np.asarray(picture) if picture.mode == "P" and getattr(picture, "n_frames", 1) == 1 else None
+    return None
 
 
 def _picture(pixels: NDArray, spacing: ArrayLike = 1.0, has_alpha: bool = False) -> Stored:

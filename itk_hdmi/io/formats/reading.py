@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ...errors import InputError
 from ...images.image import Image
+from ...paths import split_series
 from . import dicom, nifti, pictures, tiff, with_sitk
 from .stored import Stored
 
@@ -25,7 +26,8 @@ def read_image(path: str | os.PathLike, series: str | None = None) -> Image:
     path
         A file, or a folder of DICOM slices.
     series
-        The UID of one DICOM series, for a folder that holds several.
+        The number, modality, description or UID of one DICOM series, for a folder that holds several. Wherever an image
+        is taken, the path "FOLDER:SERIES" does the same.
 
     Returns
     -------
@@ -44,10 +46,10 @@ def read_image(path: str | os.PathLike, series: str | None = None) -> Image:
 
 
 def read_stored(path: str | os.PathLike, series: str | None = None) -> Stored:
-    path = Path(path)
+    path, named = split_series(Path(path))
     with _naming(path):
         if path.is_dir():
-            return dicom.read_folder(path, series)
+            return dicom.read_folder(path, named if series is None else str(series))
         if not path.exists():
             raise InputError("It does not exist. Check the path.")
         if series is not None:

@@ -8,8 +8,8 @@ import numpy as np
 
 from ...errors import InputError, require_memory
 from ...grid import Grid
-from ...images.image import Image
-from ...images.units import millimetres
+from ...images.units import millimetres, seconds
+from . import geotiff
 from .stored import Stored, truncated
 
 # tifffile's letters for axes. All others, such as times and stage positions, make a series.
@@ -40,10 +40,12 @@ def read(path: Path) -> Stored:
             pixels = np.asarray(page.colormap).T[pixels[..., 0].astype(np.uint16)]
         has_alpha = page.extrasamples[-1:] in ((1,), (2,)) and pixels.shape[-1] in (2, 4)
         spacing = _measured_spacing(file, min(pixels.ndim - 1 - len(repeats), 3))
+        spacing = np.pad(spacing, (0, pixels.ndim - 1 - len(spacing)), constant_values=1)
+        grid, no_data = geotiff.placed(Grid.create(pixels.shape[-2::-1], spacing), page), geotiff.no_data_of(page)
+        step = _stated_interval(file) if repeats == ["T"] else None
 
-    grid = Grid.create(pixels.shape[-2::-1], np.pad(spacing, (0, pixels.ndim - 1 - len(spacing)), constant_values=1))
     series = None if not repeats else "time series" if repeats == ["T"] else "list of wells, positions or other images"
-    return Stored(pixels, grid, has_alpha, series, is_picture=True)
+    return Stored(pixels, grid, has_alpha, is_picture=True, no_data=no_data, series=series, seconds=step)
 
 
 def _require_whole(file: Any, parts: list[Any]) -> None:
@@ -78,9 +80,7 @@ def _stated_steps(file: Any) -> list[tuple[float, str]]:
 
     page = file.pages.first
     if file.is_ome:
-        images = tifffile.xml2dict(file.ome_metadata)["OME"]["Image"]
-        sizes = (images[0] if isinstance(images, list) else images)["Pixels"]
-        keys = [f"PhysicalSize{axis}" for axis in "XYZ"]
+        sizes, keys = _ome_pixels(file), [f"PhysicalSize{axis}" for axis in "XYZ"]
         stated = {key: (sizes[key], sizes.get(f"{key}Unit", "µm")) for key in keys if key in sizes}
         return [stated.get(key, next(iter(stated.values()), (1.0, ""))) for key in keys]  # a missing one is like x
     if file.is_lsm:
@@ -94,22 +94,48 @@ def _stated_steps(file: Any) -> list[tuple[float, str]]:
     return [(1.0, "")] * 3
 
 
-def write(image: Image, path: Path) -> None:
-    """As OME-TIFF, which names its axes and keeps the spacing of each. ITK takes x and y from the resolution."""
+def _stated_interval(file: Any) -> float | None:
+    """The seconds between frames."""
+    if file.is_ome:
+        about = _ome_pixels(file)
+        return seconds(about.get("TimeIncrementUnit", "s"), about.get("TimeIncrement", 0))
+    if file.is_lsm:
+        return seconds("s", file.lsm_metadata.get("TimeIntervall", 0))
+    about = file.imagej_metadata or {}
+    return seconds(str(about.get("tunit", "s")), about.get("finterval", 0))
+
+
+def _ome_pixels(file: Any) -> dict[str, Any]:
     import tifffile
 
-    axes, spacing = "ZYX"[-image.grid.dimension :], image.grid.spacing
-    sizes = {f"PhysicalSize{axis}": step for axis, step in zip("XYZ", spacing.tolist(), strict=False)}
-    is_measured = (spacing != 1).any()
+    images = tifffile.xml2dict(file.ome_metadata)["OME"]["Image"]
+    return (images[0] if isinstance(images, list) else images)["Pixels"]
+
+
+def write(stored: Stored, path: Path) -> None:
+    """As OME-TIFF, which names its axes and keeps the spacing of each. ITK takes x and y from the resolution.
+
+    A map is written as a GeoTIFF, whose tags have its spacing.
+    """
+    import tifffile
+
+    grid, channels, is_series = stored.grid, stored.pixels.shape[-1], bool(stored.series)
+    spacing = grid.spacing[: grid.dimension - is_series]
+    is_measured = (spacing != 1).any() and not grid.geotiff
+    metadata: dict[str, Any] = {"axes": "T" * is_series + "ZYX"[-len(spacing) :] + "S" * (channels > 1)}
+    for axis, step in zip("XYZ", spacing.tolist() if is_measured else [], strict=False):
+        metadata |= {f"PhysicalSize{axis}": step, f"PhysicalSize{axis}Unit": "mm"}
+    if stored.seconds:
+        metadata |= {"TimeIncrement": stored.seconds, "TimeIncrementUnit": "s"}
     tifffile.imwrite(
         path,
-        image.pixels if image.channels > 1 else image.pixels[..., 0],
-        photometric="rgb" if image.channels - image.has_alpha == 3 else "minisblack",
-        planarconfig="contig" if image.channels > 1 else None,
-        extrasamples=["unassalpha"] if image.has_alpha else None,
+        stored.pixels if channels > 1 else stored.pixels[..., 0],
+        photometric="rgb" if channels - stored.has_alpha == 3 else "minisblack",
+        planarconfig="contig" if channels > 1 else None,
+        extrasamples=["unassalpha"] if stored.has_alpha else None,
         resolution=tuple(10 / spacing[:2]) if is_measured else None,
         resolutionunit="centimeter" if is_measured else None,
-        ome=True,
-        metadata={"axes": axes + "S" * (image.channels > 1)}
-        | (sizes | {f"{key}Unit": "mm" for key in sizes} if is_measured else {}),
+        extratags=geotiff.extra_tags(grid, stored.no_data),
+        ome=is_series or not grid.geotiff,
+        metadata=metadata,
     )

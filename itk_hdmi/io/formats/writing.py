@@ -9,8 +9,9 @@ from ...errors import InputError
 from ...grid import Grid
 from ...images.image import Image
 from ...paths import name_for_itk, not_whole
-from . import tiff
-from .reading import read_image
+from . import nrrd, tiff
+from .reading import read_stored
+from .stored import Stored
 
 _PICTURES = {".png": ".png", ".jpg": ".png", ".jpeg": ".png", ".tif": ".tif", ".tiff": ".tif"}
 _SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".mha", ".png", ".tif", ".tiff")
@@ -23,7 +24,7 @@ def suffix_for(image: Image, like: str) -> str:
     name = like.lower()
     known = _PICTURES | {".nhdr": ".nrrd", ".mhd": ".mha"} | {suffix: suffix for suffix in _SUFFIXES[:4]}
     suffix = next((kept for given, kept in known.items() if name.endswith(given)), ".nii.gz")
-    return suffix if _loss(image, suffix) is None else ".mha"
+    return next((own for own in (suffix, ".mha", ".nrrd", ".nii.gz") if _loss(image, own) is None), suffix)
 
 
 def require_writable(path: Path) -> str:
@@ -36,31 +37,44 @@ def require_writable(path: Path) -> str:
 
 def write_image(image: Image, path: Path) -> None:
     """Raises `OSError` if the file did not get written whole."""
-    suffix = require_writable(path)
-    if loss := _loss(image, suffix):
-        raise InputError(f"A {suffix} file cannot hold this image's {loss}. Write .mha or .nrrd.")
-    if suffix in (".tif", ".tiff"):
-        tiff.write(image, path)
-    elif suffix.startswith(".nii"):
+    if require_room(image, path).startswith(".nii"):
         image.to_nibabel().to_filename(path)
     else:
-        _write_with_sitk(image, path)
+        write_stored(Stored.of(image), path)
 
 
-def _write_with_sitk(image: Image, path: Path) -> None:
-    """ITK's writers do not all notice when they run out of room, so the file is read back."""
+def require_room(image: Image, path: Path) -> str:
+    """The path's suffix, if its format holds all of the image."""
+    suffix = require_writable(path)
+    if loss := _loss(image, suffix):
+        raise InputError(f"A {suffix} file cannot hold this image's {loss}. Write {suffix_for(image, path.name)}.")
+    return suffix
+
+
+def write_stored(stored: Stored, path: Path) -> None:
+    """In any format but NIfTI. ITK's writers do not all notice when they run out of room, so theirs are read back."""
+    if path.suffix in (".tif", ".tiff"):
+        tiff.write(stored, path)
+        return
+    stored = nrrd.with_whole_tensors(stored) if stored.meaning == "tensors" else stored
     try:
         with name_for_itk(path) as name:
-            sitk.WriteImage(image.to_sitk(), name, useCompression=True, compressionLevel=1)
-        is_whole = np.array_equal(read_image(path).pixels, image.pixels, equal_nan=image.pixels.dtype.kind == "f")
+            sitk.WriteImage(stored.to_sitk(), name, useCompression=True, compressionLevel=1)
+        is_whole = np.array_equal(read_stored(path).pixels, stored.pixels, equal_nan=stored.pixels.dtype.kind == "f")
     except (RuntimeError, InputError) as error:
         raise not_whole(path) from error
     if not is_whole:
         raise not_whole(path)
+    if path.suffix == ".nrrd":
+        nrrd.name_axes(path, stored)
 
 
 def _loss(image: Image, suffix: str) -> str | None:
     grid = image.grid
+    if image.meaning == "tensors" and not (suffix.startswith(".nii") or (suffix == ".nrrd" and grid.dimension == 3)):
+        return "tensors"
+    if grid.geotiff and suffix in (".tif", ".tiff") and image.pixels.dtype.str[1:] != "f2":
+        return None
     if suffix == ".png":
         colours = image.channels - image.has_alpha
         if grid.dimension == 3 or image.pixels.dtype.str[1:] not in ("b1", "u1", "u2") or colours not in (1, 3):
@@ -74,6 +88,8 @@ def _loss(image: Image, suffix: str) -> str | None:
             return "size"
         if grid.dimension == 3 and grid.size[2] == 1 and image.channels > 1:
             return "position, since a single slice with channels is read as 2D"
+        if grid.geotiff and not grid.is_in_pixels:
+            return "place on a map, for which single precision is too coarse"
         if grid.nifti is None and _slant(grid) > _SLIGHT_SLANT:
             return "slanted axes"
     return None

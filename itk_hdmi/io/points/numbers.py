@@ -64,8 +64,8 @@ def _number(cell: str, decimal: str) -> float:
     return np.nan
 
 
-def as_texts(values: NDArray[np.float64], decimal: str) -> list[str]:
-    """To six decimals, unless they are so small that those would say little."""
+def as_texts(values: NDArray[np.float64], decimal: str, unit: float = 1.0) -> list[str]:
+    """To six decimals, and to more in a unit of many millimetres, or if they are so small that those say little."""
     largest = float(np.abs(values).max()) or 1.0
-    form = f"%.{max(6, 7 - int(np.ceil(np.log10(largest))))}f\n"
+    form = f"%.{max(6, 6 + round(np.log10(unit)), 7 - int(np.ceil(np.log10(largest))))}f\n"
     return (form * len(values) % tuple(values.tolist())).replace(".", decimal).split()

@@ -7,14 +7,14 @@ import shutil
 import threading
 import uuid
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
-from ..errors import InputError
+from .errors import InputError
 
 SUMMARY = "summary.json"
 
@@ -105,6 +105,12 @@ class Destination:
 
     def _label(self, label: str | None) -> str:
         return (label or self.folder.name)[:_LONGEST_LABEL]
+
+
+def with_results(inputs: Sequence[Path], renewed: Path | None = None) -> tuple[Path, ...]:
+    """The inputs, with the summary and the transforms of each that is a result's folder, unless that is `renewed`."""
+    folders = [own for own in inputs if own.is_dir() and not (renewed and own.resolve() == renewed.resolve())]
+    return *inputs, *(file for own in folders for file in (own / SUMMARY, *own.glob("*fixed_to_moving.*")))
 
 
 def _is_writing(number: int, staging: Path) -> bool:

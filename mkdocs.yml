@@ -48,6 +48,7 @@ nav:
   - Reference:
       - command-line.md
       - conventions.md
+      - files.md
       - Python API:
           - api/index.md
           - api/registering.md

@@ -123,7 +123,8 @@ def test_the_step_of_an_mgz_series(tmp_path):
     series = nibabel.MGHImage(texture((6, 6, 6, 3)).astype("f4"), np.eye(4))
     series.header["tr"] = 2500
     series.to_filename(tmp_path / "a.mgz")
-    assert as_timed_frames(tmp_path / "a.mgz")[1][:2] == (2.5, True)
+    header = hdmi.load(np.eye(4), fixed=np.zeros((6, 6, 6))).resample(nibabel.load(tmp_path / "a.mgz")).header
+    assert (header.get_zooms()[3], header.get_xyzt_units()[1]) == (2.5, "sec")
 
 
 @pytest.mark.parametrize(

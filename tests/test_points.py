@@ -38,6 +38,7 @@ TABLES = {
     "metres": "x (m),y (m),z (m)\n0.0125,-0.00325,0.007\n1.04075,0.002,-0.0005\n",
     "a unit in a title": "Unit: cm\nx,y,z\n1.25,-0.325,0.7\n104.075,0.2,-0.05\n",
     "a unit in a column": "x,y,z,Unit\n12500,-3250,7000,um\n1040750,2000,-500,um\n",
+    "RAS as a gene": "RAS mutants, with LPS\nx,y,z,RAS\n12.5,-3.25,7,1\n1040.75,2,-0.5,0\n",
     "RAS by a title": "# coordinates: RAS\n-12.5 3.25 7\n-1040.75 -2 -0.5\n",
     "elastix's": "point\n2\n12.5 -3.25 7\n1040.75 2 -0.5\n",
     "transformix's": "".join(
@@ -69,7 +70,7 @@ DOUBTFUL = {
     "1,12.5,3,4\n": "No row names",
     "x_m,y_m,z_m\n1,2,3\n": "may stand for metres",
     "Units: cm\nx (um),y (um),z (um)\n1,2,3\n": "several frames or units",
-    "# in LPS\nr,a,s\n1,2,3\n": "several frames or units",
+    "# LPS\nr,a,s\n1,2,3\n": "several frames or units",
     "0,1,2\n4,5,6\n": "a point or a header",
     "2\n1 2 3\n4 5 6\n": "whether it is in pixels",
     "point\n3\n1 2 3\n4 5 6\n": "announces 3",

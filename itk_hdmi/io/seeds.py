@@ -24,7 +24,8 @@ def as_seeds(source: ImageSource, grid: Grid) -> NDArray[np.integer]:
     indices = palette_indices(source) if image.is_picture and isinstance(source, str | os.PathLike) else None
     if indices is not None and image.channels > 1 and np.bincount(indices.ravel()).argmax() == 0:
         image = Image(indices.reshape(*image.grid.shape, 1), image.grid, is_picture=True)
-    if image.channels <= 4 and image.pixels.dtype == np.uint8 and (image.is_picture or image.channels > 1):
+    may_be_painted = image.channels > 1 or (image.is_picture and image.grid.rank == 2)
+    if may_be_painted and image.channels <= 4 and image.pixels.dtype == np.uint8:
         image = _of_picture(image)
     marks = as_label_image(image, grid, "seeds")
     return (marks if marks.grid.matches(grid) else resample(marks, grid, None, "nearest", 0)).pixels[..., 0]

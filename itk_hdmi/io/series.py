@@ -26,11 +26,11 @@ class Timing(NamedTuple):
     """What is known of a series' last axis."""
 
     step: float = 1.0
+    nifti: dict[str, Any] | None = None
+    """The fields of the header that it was read from, which have the step in the file's own unit."""
     is_in_seconds: bool = False
     is_space: bool = False
     """Whether the file has the frames as the slices of a volume, as it may for serial sections."""
-    nifti: dict[str, Any] | None = None
-    """The fields of the header that it was read from, which have the step in the file's own unit."""
     slices: dict[str, Any] | None = None
     """That header's slice timing."""
     grid: Grid | None = None
@@ -40,7 +40,7 @@ class Timing(NamedTuple):
     def of(cls, series: Stored, frame: Grid) -> "Timing":
         nifti, is_space = series.grid.nifti, series.grid.dimension == 3 and not series.series
         step = abs(nifti["pixdim"][4]) or 1 if nifti and not is_space else series.grid.spacing[-1]
-        return cls(float(series.seconds or step), bool(series.seconds), is_space, nifti, series.slice_timing, frame)
+        return cls(float(series.seconds or step), nifti, bool(series.seconds), is_space, series.slice_timing, frame)
 
 
 @dataclass(frozen=True, eq=False)

@@ -114,7 +114,7 @@ class CorrectedSeries:
         overwrite
             Whether to replace an earlier result there.
         """
-        destination = Destination(Path(folder), self.results[0].inputs, overwrite)
+        destination = Destination(Path(folder), paths_among(*self.inputs.values(), self.results[0].inputs), overwrite)
         destination.require_free(NAMES)
         save_group(self.results, self.names, None, destination, {"inputs": self.inputs}, self._write_files)
 

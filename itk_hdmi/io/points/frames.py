@@ -11,6 +11,8 @@ AXES = {"xyz": None, "lps": "lps", "ras": "ras", "ijk": "pixel"}  # and the coor
 
 _OF_PIXELS = "px pixel pixels vox voxel voxels index idx row col column slice"
 _STATED = {"lps": "lps", "ras": "ras", "mni": "ras"} | dict.fromkeys(_OF_PIXELS.split(), "pixel")
+# RAS and LPS also name a gene and a toxin, so they count only alone on a line, or on one that speaks of coordinates.
+_IN_A_TITLE = re.compile(r"(?m)^(?:\W*(?=\w+\W*$)|(?=.*(?i:coord|frame|space|system|orient)).*?)\b(RAS|LPS)\b")
 _ALSO_WORDS = {"a", "m", "in", "ft", "dm", "fm", "pm", "thou"}  # these are units only in brackets
 _OF_QUPATH = {"x", "y", "c", "z", "t", "class", "name", "color"}  # the columns of its points annotations
 
@@ -27,7 +29,7 @@ def frame_of(titles: str, header: list[str], columns: list[int], units: Sequence
     words = [words_of(cell) for cell in cells]
     said = words_of(" ".join([*re.findall(r"(?i)\bunits?\s*[:=]\s*([^\s,;]+)", titles), *units]))
     stated = {_STATED.get(word) for word in (*said, *(word for own in words for word in own))}
-    stated |= {word.lower() for word in re.findall(r"\b(?:RAS|LPS)\b", titles)} | {_of_letters(words)}
+    stated |= {word.lower() for word in _IN_A_TITLE.findall(titles)} | {_of_letters(words)}
     lengths = [set(filter(None, [_length(cell, header), *map(length_of, said)])) for cell in cells]
     if len(stated := stated - {None}) > 1 or max(map(len, lengths)) > 1 or (any(lengths) and "pixel" in stated):
         raise InputError("It gives its coordinates in several frames or units. Use one for all.")

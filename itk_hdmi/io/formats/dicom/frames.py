@@ -11,13 +11,13 @@ from ....errors import notify
 from ....grid import Grid
 from ..stored import Stored
 from .files import frame_count
-from .values import decoded
+from .values import decoded, stated_grid
 
 Frame = dict[str, Any]
 """The elements that hold for one frame, by keyword."""
 
 _OF_A_FILE = (
-    *("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "SpacingBetweenSlices"),
+    *("ImagePositionPatient", "SpacingBetweenSlices"),
     *("TriggerTime", "AcquisitionDate", "AcquisitionTime", "FrameReferenceTime"),
 )
 _FUNCTIONAL_GROUPS = (
@@ -48,13 +48,11 @@ def read_frames(path: Path, header: Any, frames: list[Frame]) -> list[Stored]:
     """Each is one slice thick, with its own place."""
     whole = decoded(path, header, frames)
     grid = whole.grid
-    if header.get("ImagePositionPatient"):
-        grid = replace(grid, origin=np.array(header.ImagePositionPatient, float))
     if spacing := _ultrasound_spacing(path, header):
         whole, grid = replace(whole, is_picture=True), replace(grid, spacing=np.array([*spacing, grid.spacing[2]]))
     depths = _depths(header, frames[0], grid)
     return [
-        replace(whole, pixels=pixels[None], grid=_frame_grid(grid, frame, depth))
+        replace(whole, pixels=pixels[None], grid=stated_grid(grid.cropped([0, 0, depth], [*grid.size[:2], 1]), frame))
         for pixels, frame, depth in zip(whole.pixels, frames, depths, strict=True)
     ]
 
@@ -73,28 +71,14 @@ def _ultrasound_spacing(path: Path, header: Any) -> tuple[float, float] | None:
 
 
 def _depths(header: Any, first: Frame, grid: Grid) -> NDArray[np.float64]:
-    """How far frames with no position of their own lie from the first. It is 0 unless the file calls them slices."""
+    """How many steps frames with no position of their own lie from the first. It is 0 unless they are slices."""
     from pydicom.datadict import keyword_for_tag
 
     if grid.size[2] > 1 and (offsets := header.get("GridFrameOffsetVector")):  # a dose grid
-        return np.array(offsets, float) - float(offsets[0])
+        return (np.array(offsets, float) - float(offsets[0])) / grid.spacing[2]
     varying = {keyword_for_tag(int(tag)) for tag in np.ravel(header.get("FrameIncrementPointer") or [])}
     are_slices = varying <= _SLICE_VECTORS if varying else "SpacingBetweenSlices" in first
-    return np.arange(grid.size[2]) * grid.spacing[2] * are_slices
-
-
-def _frame_grid(whole: Grid, stated: Frame, depth: float) -> Grid:
-    """The file's grid, but for what the frame states itself."""
-    direction, spacing = whole.direction, whole.spacing
-    if axes := stated.get("ImageOrientationPatient") or stated.get("ImageOrientationVolume"):
-        across, down = np.array(axes, float).reshape(2, 3)
-        direction = np.stack([across, down, np.cross(across, down)], axis=1)
-        direction /= np.linalg.norm(direction, axis=0)
-    if "PixelSpacing" in stated:
-        spacing = np.array([*stated["PixelSpacing"][::-1], spacing[2]], float)
-    position = stated.get("ImagePositionPatient") or stated.get("ImagePositionVolume")
-    origin = whole.origin + depth * direction[:, 2] if position is None else np.array(position, float)
-    return Grid.create([*whole.size[:2], 1], spacing, origin, direction)
+    return np.arange(grid.size[2], dtype=float) * are_slices
 
 
 def interval(header: Any, frames: list[Frame]) -> float | None:

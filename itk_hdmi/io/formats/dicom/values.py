@@ -1,4 +1,4 @@
-"""The values of one file's pixels, in the units of its modality."""
+"""One file's pixels, in the units of its modality, and their grid."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -43,7 +43,19 @@ def decoded(path: Path, header: Any, frames: list[dict[str, Any]]) -> Stored:
 
 def _by_pydicom(header: Any) -> Stored:
     pixels = header.pixel_array.reshape(-1, header.Rows, header.Columns, header.get("SamplesPerPixel", 1))
-    return Stored(pixels, Grid.create(pixels.shape[-2::-1]))
+    return Stored(pixels, stated_grid(Grid.create(pixels.shape[-2::-1]), header))
+
+
+def stated_grid(grid: Grid, stated: Any) -> Grid:
+    """A grid, but for what a header or a frame states."""
+    if axes := stated.get("ImageOrientationPatient") or stated.get("ImageOrientationVolume"):
+        across, down = np.array(axes, float).reshape(2, 3)
+        grid = replace(grid, direction=np.stack([across, down, np.cross(across, down)], axis=1))
+    if spacing := stated.get("PixelSpacing"):
+        grid = replace(grid, spacing=np.array([*spacing[::-1], 1], float))
+    if position := stated.get("ImagePositionPatient") or stated.get("ImagePositionVolume"):
+        grid = replace(grid, origin=np.array(position, float))
+    return grid
 
 
 def _scales(frames: list[dict[str, Any]], kind: str) -> NDArray[np.float64]:

@@ -19,9 +19,9 @@ def rigid(dimension, size=1.0):
     return sitk.Euler3DTransform([0, 0, 0], 0.05 * size, -0.04 * size, 0.1 * size, [3.0 * size, -2.0 * size, size])
 
 
-def heads(truth):
-    """Two modalities, 128 units across. A pixel is 1 unit in 2D and 2.67 in 3D."""
-    size = 128 if truth.GetDimension() == 2 else 48
+def heads(truth, size=None):
+    """Two modalities, 128 units across. A pixel is 1 unit in 2D and 2.67 in 3D, unless a `size` is given."""
+    size = size or (128 if truth.GetDimension() == 2 else 48)
     return [sitk.Cast(image, sitk.sitkFloat32) for image in phantom.pair(truth, size, 128 / size)]
 
 

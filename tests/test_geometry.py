@@ -250,7 +250,7 @@ def test_the_docs_lines_make_our_transform_apply_in_simpleitk(command, tmp_path,
     for path, view in zip(paths, shifted_views(80, (3, 2)), strict=True):
         write(tmp_path / path, view)
     assert command("register", *paths, "-t", "translation", "--no-search", "-qo", "result")[0] == 0
-    page = (Path(__file__).parents[1] / "docs/conventions.md").read_text("utf-8")
+    page = (Path(__file__).parents[1] / "docs/files.md").read_text("utf-8")
     block = next(block for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "to_sitk" in block)
     exec(block.replace("fixed.mha", paths[0]).replace("moving.mha", paths[1]), names := {"sitk": sitk, "hdmi": hdmi})
     difference = sitk.GetArrayFromImage(names["moved"]) - sitk.GetArrayFromImage(names["fixed"]).astype(float)

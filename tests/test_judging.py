@@ -42,7 +42,8 @@ def test_a_doubtful_start_warns():
 
 @pytest.mark.parametrize("dimension", [2, 3])
 def test_a_matrix_is_reliable_only_near_the_truth(dimension, tmp_path):
-    *images, truth = rigid_heads(dimension)
+    truth = rigid_heads(dimension)[2]
+    images = heads(truth, {2: 128, 3: 80}[dimension])  # a coarser head is too like its half-turn for a sure verdict
     pixel = np.eye(dimension)[0] * images[0].GetSpacing()[0]
     sitk.WriteTransform(truth, tmp_path / "truth.tfm")
     assert hdmi.judge(*images, tmp_path / "truth.tfm").reliable

@@ -301,7 +301,7 @@ def test_qupaths_files_all_count_from_the_corner(is_by_thumbnails, file, tmp_pat
         ("d.geojson", '{"type": "Point", "isEllipse": true, "coordinates": [10.5, 20.5]}', [42, 82]),
     ]:
         hdmi.carry_points(mapping, file(text, name), output := tmp_path / f"moved_{name}", to="moving")
-        assert list(map(float, re.findall(r"[\d.]+", output.read_text())[-2:])) == pytest.approx(expected)
+        assert list(map(float, re.findall(r"[\d.]+", output.read_text("utf-8"))[-2:])) == pytest.approx(expected)
         assert "isEllipse" not in output.read_text()
 
 

@@ -1,6 +1,7 @@
 """TIFF, through tifffile. Dots per inch describe a printout and not the scene, so they are never taken as spacing."""
 
 from math import prod
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -112,6 +113,12 @@ def _ome_pixels(file: Any) -> dict[str, Any]:
     return (images[0] if isinstance(images, list) else images)["Pixels"]
 
 
+def _per_centimetre(step: float) -> tuple[int, int]:
+    """As a fraction, since tifffile's own may be some millionths off, which adds up over a slide."""
+    length = Fraction(step / 10).limit_denominator(int(2**31 / max(step, 1)))
+    return length.denominator, length.numerator
+
+
 def write(stored: Stored, path: Path) -> None:
     """As OME-TIFF, which names its axes and keeps the spacing of each. ITK takes x and y from the resolution.
 
@@ -133,7 +140,7 @@ def write(stored: Stored, path: Path) -> None:
         photometric="rgb" if channels - stored.has_alpha == 3 else "minisblack",
         planarconfig="contig" if channels > 1 else None,
         extrasamples=["unassalpha"] if stored.has_alpha else None,
-        resolution=tuple(10 / spacing[:2]) if is_measured else None,
+        resolution=tuple(map(_per_centimetre, spacing[:2])) if is_measured else None,
         resolutionunit="centimeter" if is_measured else None,
         extratags=geotiff.extra_tags(grid, stored.no_data),
         ome=is_series or not grid.geotiff,

@@ -1,4 +1,4 @@
-"""Scripts shaped like SimpleITK's and ITK's examples. Each takes two images and whether to use our metric."""
+"""Scripts shaped like SimpleITK's and ITK's examples. Each takes two images and a `Way`."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -11,8 +11,18 @@ from itk_hdmi.geometry.with_itk import itk_array, itk_field, itk_of_sitk
 from itk_hdmi.images.image import Image
 
 
+class Way(NamedTuple):
+    is_ours: bool
+    searches: bool = False
+    """Whether `find_start` gives the start. Before a deformation, that is an affine transform."""
+    returns_best: bool = False
+
+
+WAYS = {"Mattes": Way(False), "Ours": Way(True), "After find_start": Way(True, True)}
+
+
 class Script(NamedTuple):
-    run: Callable[[sitk.Image, sitk.Image, bool], Any]
+    run: Callable[[sitk.Image, sitk.Image, Way], Any]
     dimension: int
     motion: str
 
@@ -28,9 +38,11 @@ def script(motion: str, *dimensions: int) -> Callable:
     return note
 
 
-def sitk_method(is_ours: bool, bins: int = 50, share: float = 1, shrink: tuple = (1,), sigmas: tuple = (0,)) -> Any:
-    method = hdmi.ImageRegistrationMethod() if is_ours else sitk.ImageRegistrationMethod()
-    method.SetMetricAsHDMI() if is_ours else method.SetMetricAsMattesMutualInformation(bins)
+def sitk_method(way: Way, bins: int = 50, share: float = 1, shrink: tuple = (1,), sigmas: tuple = (0,)) -> Any:
+    method = hdmi.ImageRegistrationMethod() if way.is_ours else sitk.ImageRegistrationMethod()
+    method.SetMetricAsHDMI(returnBest=way.returns_best) if way.is_ours else method.SetMetricAsMattesMutualInformation(
+        bins
+    )
     if share < 1:
         method.SetMetricSamplingStrategy(method.RANDOM)
         method.SetMetricSamplingPercentage(share, 1)
@@ -39,8 +51,19 @@ def sitk_method(is_ours: bool, bins: int = 50, share: float = 1, shrink: tuple =
     return method
 
 
-def centred(fixed: sitk.Image, moving: sitk.Image, transform: sitk.Transform) -> sitk.Transform:
+def start(way: Way, fixed: sitk.Image, moving: sitk.Image, transform: sitk.Transform) -> sitk.Transform:
+    if way.searches:
+        return hdmi.find_start(fixed, moving, transform)
+    if isinstance(transform, sitk.TranslationTransform):
+        return transform
     return sitk.CenteredTransformInitializer(fixed, moving, transform, sitk.CenteredTransformInitializerFilter.GEOMETRY)
+
+
+def sitk_bend(way: Way, fixed: sitk.Image, moving: sitk.Image, method: Any) -> sitk.Transform:
+    if not way.searches:
+        return method.Execute(fixed, moving)
+    method.SetMovingInitialTransform(affine := hdmi.find_start(fixed, moving, "affine"))
+    return sitk.CompositeTransform([affine, method.Execute(fixed, moving)])
 
 
 def rigid(dimension: int) -> sitk.Transform:
@@ -48,82 +71,82 @@ def rigid(dimension: int) -> sitk.Transform:
 
 
 @script("shift", 2)
-def sitk_shift_regular_step(fixed, moving, is_ours):
-    method = sitk_method(is_ours, bins=24, share=0.1)
+def sitk_shift_regular_step(fixed, moving, way):
+    method = sitk_method(way, bins=24, share=0.1)
     method.SetOptimizerAsRegularStepGradientDescent(1.0, 0.001, 200)
-    method.SetInitialTransform(sitk.TranslationTransform(2))
+    method.SetInitialTransform(start(way, fixed, moving, sitk.TranslationTransform(2)))
     return method.Execute(fixed, moving)
 
 
 @script("shift", 2)
-def sitk_shift_line_search(fixed, moving, is_ours):
-    method = sitk_method(is_ours)
+def sitk_shift_line_search(fixed, moving, way):
+    method = sitk_method(way)
     method.SetOptimizerAsGradientDescentLineSearch(1.0, 200, convergenceMinimumValue=1e-5, convergenceWindowSize=5)
-    method.SetInitialTransform(sitk.TranslationTransform(2))
+    method.SetInitialTransform(start(way, fixed, moving, sitk.TranslationTransform(2)))
     return method.Execute(*(sitk.DiscreteGaussian(sitk.Normalize(image), 2.0) for image in (fixed, moving)))
 
 
 @script("similarity", 2)
-def sitk_similarity_regular_step(fixed, moving, is_ours):
-    method = sitk_method(is_ours)
+def sitk_similarity_regular_step(fixed, moving, way):
+    method = sitk_method(way)
     method.SetOptimizerAsRegularStepGradientDescent(2.0, 1e-4, 500, gradientMagnitudeTolerance=1e-8)
     method.SetOptimizerScalesFromIndexShift()
-    method.SetInitialTransform(centred(fixed, moving, sitk.Similarity2DTransform()))
+    method.SetInitialTransform(start(way, fixed, moving, sitk.Similarity2DTransform()))
     return method.Execute(fixed, moving)
 
 
 @script("rigid", 2, 3)
-def sitk_rigid_descent(fixed, moving, is_ours):
+def sitk_rigid_descent(fixed, moving, way):
     dimension = fixed.GetDimension()
-    method = sitk_method(is_ours, share=0.01 if dimension == 3 else 0.2, shrink=(4, 2, 1), sigmas=(2, 1, 0))
+    method = sitk_method(way, share=0.01 if dimension == 3 else 0.2, shrink=(4, 2, 1), sigmas=(2, 1, 0))
     method.SetOptimizerAsGradientDescent(1.0, 100, convergenceMinimumValue=1e-6, convergenceWindowSize=10)
     method.SetOptimizerScalesFromPhysicalShift()
-    method.SetInitialTransform(centred(fixed, moving, rigid(dimension)), inPlace=False)
+    method.SetInitialTransform(start(way, fixed, moving, rigid(dimension)), inPlace=False)
     return method.Execute(fixed, moving)
 
 
 @script("rigid", 3)
-def sitk_rigid_regular_step(fixed, moving, is_ours):
-    method = sitk_method(is_ours, share=0.01, shrink=(4, 2, 1), sigmas=(2, 1, 0))
+def sitk_rigid_regular_step(fixed, moving, way):
+    method = sitk_method(way, share=0.01, shrink=(4, 2, 1), sigmas=(2, 1, 0))
     method.SetOptimizerAsRegularStepGradientDescent(2.0, 1e-3, 200, gradientMagnitudeTolerance=1e-8)
     method.SetOptimizerScalesFromPhysicalShift()
-    method.SetInitialTransform(centred(fixed, moving, rigid(3)))
+    method.SetInitialTransform(start(way, fixed, moving, rigid(3)))
     return method.Execute(fixed, moving)
 
 
 @script("affine", 2, 3)
-def sitk_affine_conjugate_gradient(fixed, moving, is_ours):
+def sitk_affine_conjugate_gradient(fixed, moving, way):
     dimension = fixed.GetDimension()
-    method = sitk_method(is_ours, share=0.01 if dimension == 3 else 0.5, shrink=(4, 2, 1), sigmas=(2, 1, 0))
+    method = sitk_method(way, share=0.01 if dimension == 3 else 0.5, shrink=(4, 2, 1), sigmas=(2, 1, 0))
     method.SetOptimizerAsConjugateGradientLineSearch(1.0, 30)
     method.SetOptimizerScalesFromPhysicalShift()
-    method.SetInitialTransform(centred(fixed, moving, sitk.AffineTransform(dimension)))
+    method.SetInitialTransform(start(way, fixed, moving, sitk.AffineTransform(dimension)))
     return method.Execute(fixed, moving)
 
 
 @script("bent", 2)
-def sitk_bspline_lbfgsb(fixed, moving, is_ours):
-    method = sitk_method(is_ours)
+def sitk_bspline_lbfgsb(fixed, moving, way):
+    method = sitk_method(way)
     method.SetOptimizerAsLBFGSB(1e-5, 100, 5, 1000, 1e7)
     method.SetInitialTransform(sitk.BSplineTransformInitializer(fixed, [8, 8]))
-    return method.Execute(fixed, moving)
+    return sitk_bend(way, fixed, moving, method)
 
 
 @script("bent", 2, 3)
-def sitk_growing_bspline_lbfgs2(fixed, moving, is_ours):
+def sitk_growing_bspline_lbfgs2(fixed, moving, way):
     dimension = fixed.GetDimension()
-    method = sitk_method(is_ours, share=0.01 if dimension == 3 else 1, shrink=(4, 2, 1), sigmas=(2, 1, 0))
+    method = sitk_method(way, share=0.01 if dimension == 3 else 1, shrink=(4, 2, 1), sigmas=(2, 1, 0))
     method.SetOptimizerAsLBFGS2(numberOfIterations=30)
     method.SetInitialTransformAsBSpline(sitk.BSplineTransformInitializer(fixed, [1] * dimension), True, [1, 2, 4])
-    return method.Execute(fixed, moving)
+    return sitk_bend(way, fixed, moving, method)
 
 
 @script("bent", 2)
-def sitk_affine_then_field(fixed, moving, is_ours):
-    method = sitk_method(is_ours, shrink=(3, 2, 1), sigmas=(2, 1, 1))
+def sitk_affine_then_field(fixed, moving, way):
+    method = sitk_method(way, shrink=(3, 2, 1), sigmas=(2, 1, 1))
     method.SetOptimizerAsGradientDescent(1.0, 100, estimateLearningRate=method.EachIteration)
     method.SetOptimizerScalesFromPhysicalShift()
-    method.SetInitialTransform(centred(fixed, moving, sitk.AffineTransform(2)))
+    method.SetInitialTransform(start(way, fixed, moving, sitk.AffineTransform(2)))
     affine = method.Execute(fixed, moving)
 
     field = sitk.Image(fixed.GetSize(), sitk.sitkVectorFloat64)
@@ -141,8 +164,8 @@ def in_itk(image: sitk.Image) -> Any:
     return Image(sitk.GetArrayViewFromImage(image)[..., None], Image.from_sitk(image).grid, "itk").as_given()
 
 
-def itk_metric(is_ours: bool, image: Any) -> Any:
-    template = hdmi.HDMIImageToImageMetricv4 if is_ours else itk.MattesMutualInformationImageToImageMetricv4
+def itk_metric(way: Way, image: Any) -> Any:
+    template = hdmi.HDMIImageToImageMetricv4 if way.is_ours else itk.MattesMutualInformationImageToImageMetricv4
     return template[type(image), type(image)].New(NumberOfHistogramBins=32)
 
 
@@ -150,7 +173,14 @@ def by_physical_shift(metric: Any) -> Any:
     return itk.RegistrationParameterScalesFromPhysicalShift[type(metric)].New(Metric=metric)
 
 
-def itk_run(images, metric, optimizer, transform, share=1.0, shrink=(1,), sigmas=(0,)) -> Any:
+def before_bending(way: Way, images: tuple) -> Any:
+    whole = itk.CompositeTransform[itk.D, images[0].GetImageDimension()].New()
+    if way.searches:
+        whole.AddTransform(hdmi.find_start(*images, "affine"))
+    return whole
+
+
+def itk_run(images, metric, optimizer, transform, share=1.0, shrink=(1,), sigmas=(0,), earlier=None) -> Any:
     method = itk.ImageRegistrationMethodv4[type(images[0]), type(images[1])].New(
         FixedImage=images[0], MovingImage=images[1], Metric=metric, Optimizer=optimizer, NumberOfLevels=len(shrink)
     )
@@ -161,24 +191,30 @@ def itk_run(images, metric, optimizer, transform, share=1.0, shrink=(1,), sigmas
         method.SetMetricSamplingStrategy(itk.ImageRegistrationMethodv4Enums.MetricSamplingStrategy_RANDOM)
         method.SetMetricSamplingPercentage(share)
         method.MetricSamplingReinitializeSeed(1)
+    if earlier is None or not earlier.GetNumberOfTransforms():
+        method.Update()
+        return transform
+    method.SetMovingInitialTransform(earlier)
     method.Update()
-    return transform
+    earlier.AddTransform(transform)
+    return earlier
 
 
 @script("shift", 2)
-def itk_shift_amoeba(fixed, moving, is_ours):
+def itk_shift_amoeba(fixed, moving, way):
     images = in_itk(fixed), in_itk(moving)
     optimizer = itk.AmoebaOptimizerv4.New(
         NumberOfIterations=200, ParametersConvergenceTolerance=0.1, FunctionConvergenceTolerance=0.001
     )
     optimizer.SetInitialSimplexDelta(itk_array([5, 5]))
-    return itk_run(images, itk_metric(is_ours, images[0]), optimizer, itk.TranslationTransform[itk.D, 2].New())
+    shift = itk_of_sitk(start(way, fixed, moving, sitk.TranslationTransform(2)))
+    return itk_run(images, itk_metric(way, images[0]), optimizer, shift)
 
 
 @script("rigid", 2, 3)
-def itk_rigid_regular_step(fixed, moving, is_ours):
+def itk_rigid_regular_step(fixed, moving, way):
     images, dimension = (in_itk(fixed), in_itk(moving)), fixed.GetDimension()
-    metric, start = itk_metric(is_ours, images[0]), sitk.VersorRigid3DTransform() if dimension == 3 else rigid(2)
+    metric, kind = itk_metric(way, images[0]), sitk.VersorRigid3DTransform() if dimension == 3 else rigid(2)
     optimizer = itk.RegularStepGradientDescentOptimizerv4[itk.D].New(
         LearningRate=0.5, MinimumStepLength=0.0001, NumberOfIterations=400
     )
@@ -186,11 +222,11 @@ def itk_rigid_regular_step(fixed, moving, is_ours):
     optimizer.SetScales(itk_array([1] * turns + [1 / 1000] * dimension))
     levels = [(1,), (0,)] if dimension == 2 else [(4, 2, 1), (2, 1, 0)]
     share = 0.2 if dimension == 2 else 0.01
-    return itk_run(images, metric, optimizer, itk_of_sitk(centred(fixed, moving, start)), share, *levels)
+    return itk_run(images, metric, optimizer, itk_of_sitk(start(way, fixed, moving, kind)), share, *levels)
 
 
 @script("bent", 2, 3)
-def itk_bspline_lbfgsb(fixed, moving, is_ours):
+def itk_bspline_lbfgsb(fixed, moving, way):
     images, dimension = (in_itk(fixed), in_itk(moving)), fixed.GetDimension()
     transform = itk_of_sitk(sitk.BSplineTransformInitializer(fixed, [5 if dimension == 2 else 4] * dimension))
     count = transform.GetNumberOfParameters()
@@ -207,7 +243,9 @@ def itk_bspline_lbfgsb(fixed, moving, is_ours):
     optimizer.SetLowerBound(itk_array([0] * count))
     optimizer.SetUpperBound(itk_array([0] * count))
     settings = [] if dimension == 2 else [0.01, (4, 2, 1), (2, 1, 0)]
-    return itk_run(images, itk_metric(is_ours, images[0]), optimizer, transform, *settings)
+    return itk_run(
+        images, itk_metric(way, images[0]), optimizer, transform, *settings, earlier=before_bending(way, images)
+    )
 
 
 def zero_field(like: sitk.Image, transform_type: Any) -> Any:
@@ -217,26 +255,26 @@ def zero_field(like: sitk.Image, transform_type: Any) -> Any:
 
 
 @script("bent", 2)
-def itk_field_descent(fixed, moving, is_ours):
+def itk_field_descent(fixed, moving, way):
     images = in_itk(fixed), in_itk(moving)
-    metric = itk_metric(is_ours, images[0])
+    metric = itk_metric(way, images[0])
     transform = zero_field(fixed, itk.GaussianSmoothingOnUpdateDisplacementFieldTransform)
     transform.SetGaussianSmoothingVarianceForTheUpdateField(9)
     transform.SetGaussianSmoothingVarianceForTheTotalField(0.5)
     optimizer = itk.GradientDescentOptimizerv4Template[itk.D].New(
         NumberOfIterations=100, ScalesEstimator=by_physical_shift(metric)
     )
-    return itk_run(images, metric, optimizer, transform, sigmas=(1,))
+    return itk_run(images, metric, optimizer, transform, sigmas=(1,), earlier=before_bending(way, images))
 
 
 @script("bent", 2, 3)
-def itk_syn(fixed, moving, is_ours, levels=None):
+def itk_syn(fixed, moving, way, levels=None):
     """Python has no adaptor that would refine SyN's fields, so each level is a run that starts from the last."""
     images, dimension = (in_itk(fixed), in_itk(moving)), fixed.GetDimension()
-    whole = itk.CompositeTransform[itk.D, dimension].New()
+    whole = before_bending(way, images)
     for shrink, iterations in (levels or ({4: 40, 2: 40, 1: 20} if dimension == 2 else {6: 30, 3: 10})).items():
         method = itk.SyNImageRegistrationMethod[type(images[0]), type(images[1])].New(
-            FixedImage=images[0], MovingImage=images[1], Metric=itk_metric(is_ours, images[0]), NumberOfLevels=1
+            FixedImage=images[0], MovingImage=images[1], Metric=itk_metric(way, images[0]), NumberOfLevels=1
         )
         method.SetShrinkFactorsPerLevel([shrink])
         method.SetSmoothingSigmasPerLevel([(shrink > 1) * shrink / 2])

@@ -236,31 +236,17 @@ SAMPLES_PER_MAP_CELL = 4  # before the map is smoothed
 
 # The ITK metric
 SAMPLES_PER_PARAMETER = (30, 150)  # the fewest and the usual. With fewer, a B-spline fits their noise
-METRIC_SAMPLES = (4096, 65_536)  # the default's range. A shrunk level has fewer, since the next removes their noise
+# The default's range. A sample costs more in 3D. A shrunk level has fewer, since the next removes their noise.
+METRIC_SAMPLES = {2: (8192, 65_536), 3: (4096, 65_536)}
 FEWEST_METRIC_SAMPLES = 1024  # however few a script's percentage leaves of a small level
 METRIC_OVERSAMPLING = 16
 FEWEST_VOXELS_ACROSS = {2: 30, 3: 32}  # with fewer, most patches of a head overlap, and those match under any pose
 METRIC_BLUR = 0.8  # beside BLUR. Interpolation smooths noise more between pixels than on them, which this hides
-EDGE_MARGIN = 2  # farther than a sample still moves near the end of a level
 SOFTNESS_OF_ZERO = 0.1  # unrelated images then get about what Mattes' metric gives them
-
-# Its scout, and its funnel. Heights are in the metric's units, in which a good match has about 1
-GUIDING_VOXELS_ACROSS = {2: 30, 3: 20}  # at the coarsest scale, which then reaches as far as Mattes' metric does
-SCOUTING = {  # rough, and exact
-    "matrix": (Schedule(0.4, 24, decay=0.2), REFINE),
-    "spline": (Schedule(0.3, 30, decay=0.4, batches=4), Schedule(0.2, 50, decay=0.25, batches=8)),
-}
-SCOUTING_POOL = {2: 32_000, 3: 256_000}  # at full size, where its noise is the error that remains
-STEPS_THROUGH_A_POOL = 30  # so that the mean of an exact run has seen every sample
-SCOUTING_STIFFNESS = 0.1  # the script asked for no penalty, so this only holds what no sample does
-FUNNEL_POINTS = 256
-FUNNEL_SLOPE = 0.06  # for each voxel: well above what the criterion's roughness has left after DAMPING
-FUNNEL_DEPTH = 1.5  # the most from the start to its centre, which keeps the value near the size of Mattes'
-# For a shrunk level and a full one. The scout knows a matrix better than samples that stay, but not a spline's detail.
-FUNNEL_FLOOR = {"matrix": (0.1, 0.05), "spline": (0.5, 5)}
-DAMPING = (0.05, 0.1)  # a loss counts in full up to this share of the centre's height, and beyond it by this factor
-CLEARLY_HIGHER = (0.3, 0.8)  # shares of that height, between which the funnel gives way. A wrong pose may gain less
-FAINTEST_PEAK = 0.3  # a lower height is mostly noise, so those shares are taken of this
+STEP_OF_SCALES = 3  # each reaches some eight of its voxels, so they still overlap well
+COARSE_SAMPLES = 2048  # the fewest at a coarser scale. With fewer, the noise of its gradient stalls a descent
+COARSE_BATCH = 128  # at most. In a larger one many patches overlap, and those are neighbours under any pose
+POWER_OF_SCALES = 4  # a lower one lets fine scales stall a far start, and a higher one lets coarse ones pull the answer
 
 # Its displacement fields
 FIELD_SAMPLES = 50  # as FLOW_SAMPLES, but more, since they stay

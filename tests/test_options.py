@@ -73,7 +73,7 @@ CALLED = {
 TESTED_BY_THEIR_EFFECT = (
     "help output overwrite verbose quiet interpolation fill reference inverse fixed_channel moving_channel motion axis "
     "range steps repeats initial landmarks coordinates columns decimal then format to fixed moving labels moving_masks "
-    "channel series_names"
+    "channel series_names vectors"
 )
 
 

@@ -65,22 +65,6 @@ def from_itk(transform: Any) -> Transform:
     return Affine(matrix, cache(lambda: affine_through(list(map(foreign.parameter_jacobian, simplex(dimension))))))
 
 
-def adjustable_copy(transform: Any) -> Any | None:
-    """A copy whose parameters can change without changing the original's. It is None but for matrices and B-splines."""
-    if transform.GetNameOfClass() != "CompositeTransform":
-        is_other = isinstance(from_itk(transform), ForeignTransform | Field)  # ITK crashes on cloning some of those
-        return None if is_other else transform.Clone()
-    composite_type = itk.CompositeTransform[itk.D, transform.GetInputSpaceDimension()]
-    original, copy = composite_type.cast(transform), composite_type.New()
-    for number in range(original.GetNumberOfTransforms()):
-        part, is_active = original.GetNthTransformModifiablePointer(number), original.GetNthTransformToOptimize(number)
-        if (part := adjustable_copy(part) if is_active else part) is None:
-            return None
-        copy.AddTransform(part)
-        copy.SetNthTransformToOptimize(number, is_active)
-    return copy
-
-
 def _field(transform: Any) -> Field:
     if transform.GetDisplacementField() is None:
         raise InputError(f"The {transform.GetNameOfClass()} has no displacement field yet. Set or integrate one.")

@@ -1,6 +1,7 @@
 """The criterion at one scale: samples, then features, then the measure, and the way back to forces at points."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from ..grid import Grid
 from ..images.raster import Raster
 from ..measures import Batches, Measure
 from ..measures.agreement import agreement
+from ..measures.chance import AboveChance
 from .sampling import Pool, Rows, Samples, draw_points
 
 MOST_SAMPLES = 10_000_000
@@ -60,6 +62,12 @@ class Objective:
         self.stencils = [features.stencils(view) for view in views]
         self._readers = list(map(FeatureReader, self.stencils))
         self._first_moving = int(views[0].role == "fixed")
+
+    def above_chance(self) -> "Objective":
+        """For a pair: the same, less what the measure gives if the samples are paired at random."""
+        other = copy(self)
+        other.measure = AboveChance(self.measure)
+        return other
 
     def draw(self, count: int, rng: np.random.Generator, transforms: Sequence[Transform] = ()) -> Pool:
         """Up to `count` samples. With transforms, only from where all images overlap under them.

@@ -13,7 +13,6 @@ import itk_hdmi as hdmi
 from itk_hdmi.geometry.with_itk import ForeignTransform, from_itk, itk_field, itk_of_sitk, values_of
 from itk_hdmi.images.raster import Raster
 from itk_hdmi.interfaces.itk_metric.interpolators import read_by
-from itk_hdmi.interfaces.itk_metric.scouting import Scout
 from itk_hdmi.interfaces.itk_metric.smoothing import smoothing_of
 from itk_hdmi.objective.objective import Objective
 
@@ -163,7 +162,7 @@ def test_on_given_points_it_follows_the_closed_form():
 def test_settings_count_even_after_initialize(heads):
     metric = ready_metric(*heads)
     values = [metric.GetValue()]
-    assert metric.GetValue() == values[0] and 4000 < metric.GetNumberOfValidPoints() <= 4096
+    assert metric.GetValue() == values[0] and 8000 < metric.GetNumberOfValidPoints() <= 8192
     for change in (
         lambda: metric.SetSeed(4),
         lambda: metric.SetNumberOfSamples(700),
@@ -308,14 +307,3 @@ def test_a_metric_forgets_its_last_run(first_levels, same_method):
         registration.SetShrinkFactorsPerLevel([1])
         registration.SetSmoothingSigmasPerLevel([0])
     assert outcome(registration if same_method else new_run(used, [1])) == outcome(new_run(new_metric(fixed), [1]))
-
-
-def test_only_the_first_level_and_a_full_one_need_coarser_scales(monkeypatch):
-    fixed, moving = map(to_itk, rigid_heads(2)[:2])
-    metric, guides, optimum = new_metric(fixed), [], Scout.optimum
-    monkeypatch.setattr(Scout, "optimum", lambda *given: guides.append(len(given[1])) or optimum(*given))
-    shift = itk.TranslationTransform[itk.D, 2].New()
-    for shrink in ((2,), (4, 2, 1)):
-        metric.SetVirtualDomainFromImage(fixed)
-        pipeline(fixed, moving, metric, regular_step(metric, 3), shift, shrink).Update()
-    assert guides == [1, 0, 0, 2]

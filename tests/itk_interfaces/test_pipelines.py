@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from pipelines import estimator, new_metric, pipeline, ready_metric, regular_step, set_parameters, to_itk
-from scenes import bent_heads, error, heads, rigid_heads, texture
+from scenes import bent_heads, error, heads, rigid_heads
 from test_metric import interpolator
 
 import itk_hdmi as hdmi
@@ -86,7 +86,7 @@ def holding(vector, content):
 
 def test_the_multi_start_optimizer():
     truth = sitk.TranslationTransform(2, [25, -2])
-    metric = ready_metric(*map(to_itk, heads(truth)), shift := itk.TranslationTransform[D, 2].New(), NumberOfScales=1)
+    metric = ready_metric(*map(to_itk, heads(truth)), shift := itk.TranslationTransform[D, 2].New())
     optimizer, spare = (itk.MultiStartOptimizerv4Template[D].New(Metric=metric) for _ in range(2))
     optimizer.SetLocalOptimizer(itk.RegularStepGradientDescentOptimizerv4[D].New(NumberOfIterations=30))
     starts = [itk_array([x, 0]) for x in (-24, 24, 0)]
@@ -227,16 +227,3 @@ def test_a_script_starts_from_the_search_and_is_judged(name):
     pipeline(fixed, moving, metric, regular_step(metric), transform, [1]).Update()
     assert transform.GetNameOfClass() == f"{name}Transform" and error(transform, truth) < 0.3 * fixed.GetSpacing()[0]
     assert hdmi.judge(fixed, moving, transform).doubt != "off"
-
-
-def test_the_last_level_recovers_from_one_that_went_astray():
-    scene = texture((120, 120), blur=1.5).astype("f4")
-    fixed, moving = map(itk.image_from_array, (scene, np.roll(scene, 2, axis=1)))
-    metric, shift = new_metric(fixed), itk.TranslationTransform[D, 2].New()
-    registration = pipeline(fixed, moving, metric, regular_step(metric, 100), shift, (2, 1))
-    registration.AddObserver(
-        itk.MultiResolutionIterationEvent(), lambda: registration.GetCurrentLevel() and set_parameters(shift, [30, 20])
-    )
-    registration.Update()
-    registration.RemoveAllObservers()
-    assert error(shift, sitk.TranslationTransform(2, [2, 0])) < 0.1

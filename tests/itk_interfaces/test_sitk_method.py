@@ -5,14 +5,29 @@ import subprocess
 import sys
 import weakref
 
+import itk
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from scenes import bent_heads, error, heads, mapped, oblique_grid, patchwork, points_in_the_head, rigid_heads, texture
+from pipelines import set_parameters, to_itk
+from scenes import (
+    bent_heads,
+    error,
+    heads,
+    mapped,
+    oblique_grid,
+    patchwork,
+    points_in_the_head,
+    rigid_heads,
+    shifted_views,
+    texture,
+)
 
 import itk_hdmi as hdmi
-from itk_hdmi.geometry.with_itk import itk_of_sitk
+from itk_hdmi.geometry.with_itk import itk_of_sitk, values_of
 from itk_hdmi.grid import Grid
+from itk_hdmi.interfaces.itk_metric.level import Level
+from itk_hdmi.interfaces.itk_metric.value import Outcome
 from itk_hdmi.interfaces.sitk_method.parts import fit_mesh_to_level, shrunk
 
 SHIFT = sitk.TranslationTransform(2, [3, -2])
@@ -41,11 +56,8 @@ def test_like_method_1_with_an_observer(shifted):
     found = method.Execute(*shifted)
     assert isinstance(found, sitk.TranslationTransform) and error(found, SHIFT) < 0.25
     assert [step[0] for step in seen] == list(range(len(seen))) and seen[-1][1] < seen[0][1]
-    assert found.GetParameters() in [step[2] for step in seen]
-    assert (
-        method.GetMetricValue() <= min(step[1] for step in seen)
-        and "Step too small" in method.GetOptimizerStopConditionDescription()
-    )
+    assert found.GetParameters() == seen[-1][2] and "Step too small" in method.GetOptimizerStopConditionDescription()
+    assert method.GetMetricValue() == method.MetricEvaluate(*shifted)
     assert method.GetMetricNumberOfValidPoints() > 4000
 
 
@@ -106,7 +118,7 @@ def test_like_bspline_2_with_a_pyramid():
     method.SetOptimizerAsGradientDescentLineSearch(5.0, 12, convergenceMinimumValue=1e-4, convergenceWindowSize=5)
     method.SetOptimizerScalesFromPhysicalShift()
     method.SetShrinkFactorsPerLevel([6, 2, 1])
-    method.SetSmoothingSigmasPerLevel([6, 2, 1])
+    method.SetSmoothingSigmasPerLevel([3, 1, 0])
     assert error(method.Execute(fixed, moving), truth) < 0.6
 
 
@@ -131,7 +143,7 @@ def test_a_divided_mesh_moves_points_as_before():
 
 def test_like_displacement_1_after_an_affine_stage():
     fixed, moving, truth = bent_heads(2)
-    method = new_method(sitk.CenteredTransformInitializer(fixed, moving, sitk.AffineTransform(2)))
+    method = new_method(sitk.CenteredTransformInitializer(fixed, moving, sitk.AffineTransform(2)), returnBest=True)
     method.SetShrinkFactorsPerLevel([3, 2, 1])
     method.SetSmoothingSigmasPerLevel([2, 1, 1])
     method.MetricUseFixedImageGradientFilterOff()
@@ -177,7 +189,7 @@ def test_like_the_exhaustive_example():
     method.SetOptimizerScales([2 * np.pi / 12, 1, 1])
     fixed, moving = heads(truth)
     assert error(method.Execute(fixed, moving), truth) < 1e-9
-    assert method.GetMetricValue() == pytest.approx(method.MetricEvaluate(fixed, moving), rel=0.05)
+    assert method.GetMetricValue() == method.MetricEvaluate(fixed, moving)
 
 
 @pytest.mark.parametrize(
@@ -236,7 +248,7 @@ MEASURES = [getattr(hdmi.measures, name)() for name in hdmi.measures.__all__ if 
 
 @pytest.mark.parametrize("measure", [*MEASURES, hdmi.measures.RegionalMutualInformation(np.tri(128))], ids=repr)
 def test_every_measure(shifted, measure):
-    method = new_method(measure=measure, numberOfSamples=2000)
+    method = new_method(measure=measure)
     method.SetShrinkFactorsPerLevel([2, 1])
     method.SetSmoothingSigmasPerLevel([1, 0])
     assert error(method.Execute(*shifted), SHIFT) < 0.5
@@ -277,24 +289,93 @@ def test_events_come_in_simpleitks_order_and_other_metrics_are_its_own(shifted):
     ],
 )
 def test_every_optimizer_can_be_stopped_at_each_level(shifted, choose):
-    method, levels, answers = new_method(), [], []
+    method, levels, places, answers = new_method(), [], [], []
     choose(method)
     method.SetShrinkFactorsPerLevel([2, 1])
     method.SetSmoothingSigmasPerLevel([1, 0])
     method.AddCommand(sitk.sitkIterationEvent, lambda: levels.append(method.GetCurrentLevel()))
+    method.AddCommand(sitk.sitkIterationEvent, lambda: places.append(method.GetOptimizerPosition()))
     method.AddCommand(sitk.sitkIterationEvent, lambda: answers.append(method.StopRegistration()))
     found = method.Execute(*shifted)
     assert levels == [0, 1] and all(answers) and "StopRegistration" in method.GetOptimizerStopConditionDescription()
-    assert error(found, SHIFT) < 8 and not method.StopRegistration()
+    assert found.GetParameters() in places and not method.StopRegistration()
 
 
-def test_a_descent_that_leaps_about_ends_at_its_best_position(shifted):
-    method, errors = new_method(shift := sitk.TranslationTransform(2)), []
+def test_a_descent_that_leaps_about_ends_at_its_best_position_if_asked(shifted):
+    method, errors = new_method(shift := sitk.TranslationTransform(2), returnBest=True), []
     method.SetOptimizerAsGradientDescent(1.0, 30, -1, 10, method.EachIteration, 3.0)
     method.SetOptimizerScalesFromPhysicalShift()
     method.AddCommand(sitk.sitkIterationEvent, lambda: errors.append(error(shift, SHIFT)))
     assert error(method.Execute(*shifted), SHIFT) == pytest.approx(min(errors), abs=0.05)
     assert max(errors[-2:]) > min(errors) + 0.3
+
+
+def test_a_descent_that_leaps_out_of_the_overlap_comes_back_only_if_asked(shifted):
+    plain, careful = (new_method(sitk.TranslationTransform(2, [2, -2]), returnBest=own) for own in (False, True))
+    for method in (plain, careful):
+        method.SetOptimizerAsGradientDescent(1e5, 5)
+    with pytest.raises(hdmi.RegistrationError, match="do not overlap"):
+        plain.Execute(*shifted)
+    assert careful.Execute(*shifted).GetParameters() == (2, -2)
+
+
+@pytest.mark.parametrize(
+    "choose",
+    [
+        lambda method: method.SetOptimizerAsRegularStepGradientDescent(3, 0.01, 4),
+        lambda method: method.SetOptimizerAsGradientDescent(1.0, 5, -1, 10, method.EachIteration, 3.0),
+        lambda method: method.SetOptimizerAsGradientDescentLineSearch(1.0, 2),
+        lambda method: method.SetOptimizerAsConjugateGradientLineSearch(1.0, 2),
+        lambda method: method.SetOptimizerAsLBFGSB(numberOfIterations=2),
+        lambda method: method.SetOptimizerAsLBFGS2(numberOfIterations=2),
+        lambda method: method.SetOptimizerAsAmoeba(1.0, 10),
+        lambda method: method.SetOptimizerAsPowell(1, 5),
+        lambda method: method.SetOptimizerAsOnePlusOneEvolutionary(10, seed=3),
+        lambda method: (method.SetOptimizerAsExhaustive([2, 1]), method.SetOptimizerScales([1, 1])),
+    ],
+)
+def test_on_the_same_function_a_run_ends_where_simpleitks_does(choose, monkeypatch):
+    """Both minimise ITK's mean squares, which stands in for our value."""
+    images = [sitk.GetImageFromArray(own.astype("f4")) for own in shifted_views(48, (3, 2))]
+    shift, image_type = itk.TranslationTransform[itk.D, 2].New(), itk.Image[itk.F, 2]
+    squares = itk.MeanSquaresImageToImageMetricv4[image_type, image_type].New(
+        FixedImage=to_itk(images[0]), MovingImage=to_itk(images[1]), MovingTransform=shift
+    )
+    squares.SetUseMovingImageGradientFilter(False)
+    squares.Initialize()
+
+    def evaluate(level, transform, with_gradient):
+        set_parameters(shift, transform.map(np.zeros((1, 2)))[0])
+        squares.GetDerivative(derivative := itk.Array[itk.D](2))
+        return Outcome(-squares.GetValue(), values_of(derivative), 1)
+
+    def run(method):
+        method.SetOptimizerScalesFromPhysicalShift()
+        choose(method)
+        method.SetMetricUseMovingImageGradientFilter(False)
+        method.SetInitialTransform(sitk.TranslationTransform(2, [0.3, 0.2]))
+        return *method.Execute(*images).GetParameters(), method.GetMetricValue()
+
+    monkeypatch.setattr(Level, "evaluate", evaluate)
+    (stock := sitk.ImageRegistrationMethod()).SetMetricAsMeanSquares()
+    assert run(new_method()) == pytest.approx(run(stock), rel=1e-3, abs=1e-3)
+
+
+@pytest.mark.parametrize("is_physical", [True, False])
+def test_a_shrunk_level_gets_the_scripts_sigma(is_physical):
+    def value(sigma, smoothing=0):
+        images = [sitk.GetImageFromArray(texture((160, 160), 0, 3) + 3 * texture((160, 160), n, 0.5)) for n in (1, 2)]
+        for image in images:
+            image.SetSpacing([0.25, 0.25])
+        method = new_method()
+        method.SetOptimizerAsGradientDescent(0, 1)
+        method.SetShrinkFactorsPerLevel([2])
+        method.SetSmoothingSigmasPerLevel([sigma])
+        method.SetSmoothingSigmasAreSpecifiedInPhysicalUnits(is_physical)
+        method.Execute(*(sitk.SmoothingRecursiveGaussian(own, smoothing) if smoothing else own for own in images))
+        return method.GetMetricValue()
+
+    assert value(0.75 if is_physical else 3) == pytest.approx(value(0, 0.75), abs=(value(0) - value(0, 0.75)) / 5)
 
 
 @pytest.mark.parametrize(("size", "factor"), [((37, 20), 3), ((16, 9, 3), 4), ((10, 11, 12), 1)])

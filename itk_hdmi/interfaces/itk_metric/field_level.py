@@ -9,11 +9,12 @@ from ...features import Intensity, Neighborhood
 from ...geometry.splines import Field
 from ...geometry.transforms import Chain, Forces, Transform
 from ...objective.names import DEFAULT_FEATURES
-from ...objective.sampling import share_with_structure
+from ...objective.objective import Objective
+from ...objective.sampling import Samples, share_with_structure
 from ...registration.composing import Composer
 from ...registration.fields import SmoothField, field_grid
 from .inputs import Choices, Inputs
-from .term import Outcome, Term, positive
+from .value import Outcome, value_of
 
 _FEATURES = Neighborhood(spacing=presets.FIELD_PATCH_SPACING) + presets.FIELD_BRIGHTNESS * Intensity()
 
@@ -23,49 +24,50 @@ class FieldLevel:
 
     The true gradient is a spike at each sample, with which ITK's short steps would get nowhere. So the derivative is
     the step that `register` would give its own field: the forces of regional batches, smoothed and brought to an even
-    strength. Coarser scales add their steps, so that it reaches farther.
+    strength. Coarser scales add their steps, so that it reaches farther. The value is that of the level's own scale.
     """
 
     def __init__(self, inputs: Inputs, choices: Choices, start: Transform) -> None:
         rng, self._virtual = np.random.default_rng(choices.seed), inputs.virtual
-        sizes = inputs.voxel_sizes(inputs.history.reach)[: choices.scales or presets.FIELD_SCALES]
+        sizes = inputs.voxel_sizes(2)[: 1 if inputs.is_syn else choices.scales or presets.FIELD_SCALES]
         problem = inputs.problem(
             _FEATURES if choices.features == DEFAULT_FEATURES else choices.features, choices, sizes
         )
-        self._terms: list[Term] = []
+        self._scales: list[tuple[Objective, Samples]] = []
         for voxel_size in sizes:
-            objective = problem.at(voxel_size, () if self._terms else inputs.read_as)
+            objective = problem.at(voxel_size, () if self._scales else inputs.read_as)
             voxels = min(objective.voxels, int(inputs.virtual.size.prod()))
             usual = presets.FIELD_SAMPLES * np.sqrt(voxels * share_with_structure(objective.views[0], rng))
             pool = inputs.pool(objective, choices.samples or int(min(usual, voxels)), rng)
-            if not self._terms:
+            if not self._scales:
                 objective.require_overlap(pool, [start])
             if len(pool):
                 rows = pool.in_regions(pool.split(choices.batch_size), rng)
-                self._terms.append(Term(objective, pool.take(rows)).with_chance_at(_with_smooth_field(start)))
+                self._scales.append((objective, pool.take(rows)))
 
     def evaluate(self, transform: Transform, with_gradient: bool) -> Outcome:
-        chain = _with_smooth_field(transform)
-        own = self._terms[0].height(chain, with_gradient)
+        chain, (own, samples) = _with_smooth_field(transform), self._scales[0]
+        found = own.above_chance().evaluate(samples, [chain], with_forces=False)
+        outcome = Outcome(value_of(found.values, [own.voxel_size])[0], None, int(found.used[0]))
         if not with_gradient:
-            return Outcome(positive(own.value)[0], None, own.used)
+            return outcome
 
         step = None
-        for term in self._terms[::-1]:
-            height = own if term is self._terms[0] else term.height(chain, True)
-            step = self._step([chain.forces_on(chain.active[0], part) for _, part in height.forces], term, step)
+        for objective, samples in self._scales[::-1]:
+            forces = objective.evaluate(samples, [chain]).forces[0]
+            step = self._step([chain.forces_on(chain.active[0], part) for part in forces], objective.voxel_size, step)
         assert step is not None
-        return Outcome(positive(own.value)[0], step.sampled_on(self._virtual).coefficients.ravel(), own.used)
+        return outcome._replace(direction=step.sampled_on(self._virtual).coefficients.ravel())
 
-    def _step(self, forces: list[Forces], term: Term, coarser: Field | None) -> Field:
+    def _step(self, forces: list[Forces], voxel_size: float, coarser: Field | None) -> Field:
         """That of one scale, added to those of the coarser ones."""
-        grid = field_grid(self._virtual, term.objective.voxel_size)
+        grid = field_grid(self._virtual, voxel_size)
         gradients = np.zeros((2, *grid.shape, grid.dimension))  # the second stays 0, so all forces are trusted
         still = Field(gradients[1], grid)
         for part in forces:
             still.add_gradient(part, gradients[0])
-        composer = Composer(still.coefficients, grid, term.objective.voxel_size, presets.FIELD_STIFFNESS)
-        composer.step(gradients, presets.FIELD_STEP * self._terms[0].objective.voxel_size, 1)
+        composer = Composer(still.coefficients, grid, voxel_size, presets.FIELD_STIFFNESS)
+        composer.step(gradients, presets.FIELD_STEP * self._scales[0][0].voxel_size, 1)
         return Field(composer.position + (0 if coarser is None else coarser.sampled_on(grid).coefficients), grid)
 
 

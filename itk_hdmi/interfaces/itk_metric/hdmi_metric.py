@@ -18,7 +18,6 @@ from ...measures import Measure
 from ...objective.names import DEFAULT_FEATURES, DEFAULT_MEASURE, as_features, as_measure
 from ...objective.objective import MOST_SAMPLES, no_overlap
 from ...parallel import thread_count, using_threads
-from .descent import Descent
 from .field_level import FieldLevel
 from .inputs import Choices, Inputs, inputs_of
 from .level import Level
@@ -41,8 +40,8 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
     """The mutual information of feature vectors, as a metric that goes wherever ITK's Mattes metric does.
 
     Make one with `HDMIImageToImageMetricv4[ImageType, ImageType].New()`. It has the methods of
-    `itk.ImageToImageMetricv4`, and each setter here has its getter. Each `Initialize` draws samples, which then stay,
-    so within a level the value is a function of the parameters.
+    `itk.ImageToImageMetricv4`, and each setter here has its getter. For given images and settings, the value is a
+    function of the transform alone.
 
     Examples
     --------
@@ -62,7 +61,6 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
         self._level: Level | FieldLevel | None = None
         self._level_time: tuple[int, ...] = ()
         self._bins: int | None = None
-        self._descent = Descent()
 
     @property
     def _host(self) -> Any:
@@ -116,7 +114,7 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
         Parameters
         ----------
         size
-            The default is 512. None makes all samples one batch.
+            The default is 512. Coarser scales have smaller ones. None makes all samples one batch.
         """
         self._choose(batch_size=None if size is None else require_count("BatchSize", size, 2))
 
@@ -137,7 +135,7 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
         return self._choices.is_regional
 
     def SetNumberOfScales(self, count: int | None) -> None:
-        """Limit the scales that guide the optimiser, the level's own included.
+        """Limit the scales that make up the value, the level's own included.
 
         Parameters
         ----------
@@ -218,11 +216,11 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
         super().Initialize()
         self._level = None  # before the next is made, so that two never share the memory
         with self._threads():
-            inputs, transform = self._inputs(), self._host.GetMovingTransform()
+            inputs, transform = self._inputs(), from_itk(self._host.GetMovingTransform())
             if self._host.HasLocalSupport():
-                self._level = FieldLevel(inputs, self._choices, from_itk(transform))
+                self._level = FieldLevel(inputs, self._choices, transform)
             else:
-                self._level = Level(inputs, self._choices, transform)
+                self._level = Level(inputs, self._choices, transform, self._host.GetNumberOfParameters())
         self._level_time = self._time()
 
     def GetValue(self) -> float:
@@ -259,7 +257,7 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
         return value, gradient
 
     def _inputs(self) -> Inputs:
-        return inputs_of(self._host, self._choices, self._descent.history(self._host))
+        return inputs_of(self._host, self._choices)
 
     def _choose(self, **changes: Any) -> None:
         self._choices = replace(self._choices, **changes)

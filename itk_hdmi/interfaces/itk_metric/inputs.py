@@ -27,7 +27,6 @@ from ...objective.problem import Problem, require_comparable
 from ...objective.pyramid import Pyramid
 from ...objective.sampling import Pool, contrast
 from ...objective.scale import finest_voxel_size
-from .descent import History
 from .interpolators import read_by
 from .smoothing import smoothing_of
 
@@ -56,11 +55,12 @@ class Inputs:
     to_fixed: Transform
     read_as: Sequence[Callable[[Raster], Raster]]
     """Each image's interpolation."""
-    history: History
     points: Points | None = None
     """The user's own samples."""
     offered: int | None = None
     """How many samples the registration method's sampling takes."""
+    is_syn: bool = False
+    """SyN hands over resampled images at each step."""
 
     def __post_init__(self) -> None:
         require_comparable(dict(zip(("fixed", "moving"), self._grids, strict=True)))
@@ -93,16 +93,16 @@ class Inputs:
         """How many samples to offer for each that should land in the moving image."""
         return float(np.clip(self._volumes[0] / self._volumes[1], 1, presets.METRIC_OVERSAMPLING))
 
-    def voxel_sizes(self, reach: float) -> list[float]:
-        """The level's own, and then those of the coarser scales up to `reach`.
+    def voxel_sizes(self, step: float) -> list[float]:
+        """The level's own, and then those of the coarser scales, each about `step` times the last.
 
-        Its own is never so coarse that a wrong pose can match better, even if the virtual domain is.
+        None is so coarse that a wrong pose can match better, even if the virtual domain is.
         """
         finest, rank = finest_voxel_size(self._grids), self.rank
         side = min(self._volumes) ** (1 / rank)
-        own = max(min(self.shrink_factor * finest, side / presets.FEWEST_VOXELS_ACROSS[rank]), finest)
-        coarsest = max(min(side / presets.GUIDING_VOXELS_ACROSS[rank], reach), own)
-        return np.geomspace(own, coarsest, 1 + round(np.log2(coarsest / own))).tolist()
+        coarsest = max(side / presets.FEWEST_VOXELS_ACROSS[rank], finest)
+        own = min(self.shrink_factor * finest, coarsest)
+        return np.geomspace(own, coarsest, 1 + round(np.log(coarsest / own) / np.log(step))).tolist()
 
     def problem(self, features: Feature, choices: Choices, voxel_sizes: list[float], blur: float = 0) -> Problem:
         pyramids = tuple(pyramid.blurred(blur) for pyramid in self.pyramids)
@@ -123,7 +123,7 @@ class Inputs:
         return objective.pool_at(given[has_structure][: count + count // 4], rng, count)
 
 
-def inputs_of(host: Any, choices: Choices, history: History) -> Inputs:
+def inputs_of(host: Any, choices: Choices) -> Inputs:
     virtual = grid_of_itk(host.GetVirtualImage(), host.GetVirtualRegion())
     to_fixed = flattened(from_itk(host.GetFixedTransform()))
     is_syn = host.HasLocalSupport() and not isinstance(to_fixed, Affine)
@@ -139,9 +139,7 @@ def inputs_of(host: Any, choices: Choices, history: History) -> Inputs:
         partial(read_by, interpolator=interpolator, image_type=type(host.GetFixedImage()))
         for interpolator in (host.GetFixedInterpolator(), host.GetMovingInterpolator())
     ]
-    inputs = Inputs(
-        pyramids, virtual, to_fixed, read_as, History(0) if is_syn else history
-    )  # SyN goes by its own levels
+    inputs = Inputs(pyramids, virtual, to_fixed, read_as, is_syn=is_syn)
     if not host.GetUseSampledPointSet():
         return inputs
     points = host.GetVirtualSampledPointSet()

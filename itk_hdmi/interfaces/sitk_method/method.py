@@ -64,6 +64,7 @@ class ImageRegistrationMethod(sitk.ImageRegistrationMethod):
         seed: int = 0,
         regional: bool = False,
         numberOfScales: int | None = None,
+        returnBest: bool = False,
     ) -> None:
         """Use the mutual information of feature vectors. The images may then be of any type, and have channels.
 
@@ -78,11 +79,14 @@ class ImageRegistrationMethod(sitk.ImageRegistrationMethod):
         regional
             Make each batch a compact part of the image, which suits a transform that bends finely.
         numberOfScales
-            At most so many scales guide the optimiser. With 1, a run must start within a few voxels of the answer.
+            At most so many scales make up the value. With 1, a run must start within a few voxels of the answer.
+        returnBest
+            End each level at the best position that the optimiser saw. SimpleITK ends at the last.
         """
         names = "Features", "Measure", "NumberOfSamples", "BatchSize", "Seed", "UseRegionalBatches", "NumberOfScales"
         values = as_features(features), as_measure(measure), numberOfSamples, batchSize, seed, regional, numberOfScales
         self._script.metric = dict(zip(names, values, strict=True))
+        self._script.returns_best = returnBest
 
     def Execute(self, fixed: sitk.Image, moving: sitk.Image) -> sitk.Transform:
         self._run = None if self._script.metric is None else Run(self, self._script, fixed, moving)

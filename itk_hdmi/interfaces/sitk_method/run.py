@@ -1,7 +1,6 @@
 """One execution of a SimpleITK script, level by level, by ITK's own optimisers."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import itk
@@ -49,6 +48,7 @@ class Run:
                 lambda side: Pyramid.create(images[side], masks.get(side), side.lower()), list(images)
             )
         self._optimizer: Any = None
+        self._value: float | None = None  # where the optimiser's own is not that of the result
         self._level, self._progress, self._stop_reason = 0, 0.0, ""
 
     def _in_itk(self, transform: sitk.Transform | None, name: str) -> Any:
@@ -78,7 +78,6 @@ class Run:
         return metric
 
     def evaluate(self) -> float:
-        self._metric.SetNumberOfScales(1)  # the others add nothing where a level starts
         self._initialize(self._domain)
         return self._metric.GetValue()
 
@@ -90,7 +89,7 @@ class Run:
         to_fixed = flattened(from_itk(self._metric.GetFixedTransform()))
         offered = None if share is None else int(share * virtual.size.prod())
         self._metric.SetVirtualDomainFromImage(parts.domain_image(virtual))
-        self._metric.begin(Inputs(pyramids, virtual, to_fixed, self._read_as, self._metric.history(), offered=offered))
+        self._metric.begin(Inputs(pyramids, virtual, to_fixed, self._read_as, offered=offered))
 
     def execute(self) -> sitk.Transform:
         script, levels = self._script, len(self._script.shrink_factors)
@@ -137,13 +136,23 @@ class Run:
             self._new_optimizer()  # some are made for one number of parameters
         is_sampled = script.sampling != sitk.ImageRegistrationMethod.NONE
         share = np.broadcast_to(self._percentages, len(factors))[level] if is_sampled else None
-        # A shrunk level has the blur that suits its patches. More would hide what tells poses apart.
-        self._initialize(virtual, script.sigmas[level] if factors[level] == 1 else 0, share)
+        self._initialize(virtual, script.sigmas[level], share)
         self._optimizer.SetMetric(self._metric)
-        with suppress(Stop):
+        try:
             self._optimizer.StartOptimization()
             self._metric.raise_pending_error()
-        self._metric.return_to_best()
+        except Stop as stop:  # by now a line search may have set a trial position
+            self._metric.SetParameters(itk_array(stop.args[0]))
+        except RegistrationError:
+            if not script.returns_best or self._metric.GetNumberOfValidPoints():
+                raise
+            self._stop_reason = "A step left the overlap of the images."
+        # SimpleITK takes up the best position of an exhaustive search, but only after the last level.
+        is_search_over = hasattr(self._optimizer, "GetMinimumMetricValue") and level == len(factors) - 1
+        value, position = self._metric.best
+        if (script.returns_best or is_search_over) and position is not None:
+            self._metric.SetParameters(itk_array(position))
+            self._value = value
 
     def _new_optimizer(self) -> None:
         script, count = self._script, self._transform.GetNumberOfParameters()
@@ -151,8 +160,6 @@ class Run:
         if self._optimizer is not None:
             self._optimizer.RemoveAllObservers()
         self._optimizer = optimizer = script.optimizer(count)
-        if hasattr(optimizer, "GetMinimumMetricValue"):  # an exhaustive search needs nothing to lead it
-            self._metric.SetNumberOfScales(1)
         if script.estimator is not None:
             kind, settings = script.estimator
             estimator = itk_class(f"RegistrationParameterScalesFrom{kind}", "MSITIMF", self._dimension)
@@ -205,8 +212,8 @@ class Run:
         return self._progress
 
     def GetMetricValue(self) -> float:
-        if self._progress == 1 and np.isfinite(self._metric.best_value):
-            return self._metric.best_value
+        if self._progress == 1 and self._value is not None:
+            return self._value
         return self._ask("GetCurrentValue", "GetValue")
 
     def GetMetricNumberOfValidPoints(self) -> int:
@@ -234,7 +241,7 @@ class Run:
         """Ends the level. Not every optimiser can be told to stop, so the metric refuses its next call."""
         if self._progress < 1:
             self._stop_reason = "StopRegistration() was called."
-            self._metric.pending_error = self._metric.pending_error or Stop()
+            self._metric.pending_error = self._metric.pending_error or Stop(self.GetOptimizerPosition())
         return self._progress < 1
 
     def Abort(self) -> None:

@@ -17,6 +17,7 @@ class Script:
     """Keywords for our metric, or None for one of SimpleITK's own."""
     optimizer: Callable[[int], Any] | None = None
     """Makes it, for so many parameters."""
+    returns_best: bool = False
     scales: Sequence[float] = ()
     estimator: tuple[str, dict[str, Any]] | None = None
     transform: sitk.Transform | None = None

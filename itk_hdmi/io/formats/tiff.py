@@ -1,7 +1,7 @@
 """TIFF, through tifffile. Dots per inch describe a printout and not the scene, so they are never taken as spacing."""
 
-from math import prod
 from fractions import Fraction
+from math import prod
 from pathlib import Path
 from typing import Any
 

@@ -140,7 +140,7 @@ def write(stored: Stored, path: Path) -> None:
         photometric="rgb" if channels - stored.has_alpha == 3 else "minisblack",
         planarconfig="contig" if channels > 1 else None,
         extrasamples=["unassalpha"] if stored.has_alpha else None,
-        resolution=tuple(map(_per_centimetre, spacing[:2])) if is_measured else None,
+        resolution=(_per_centimetre(spacing[0]), _per_centimetre(spacing[1])) if is_measured else None,
         resolutionunit="centimeter" if is_measured else None,
         extratags=geotiff.extra_tags(grid, stored.no_data),
         ome=is_series or not grid.geotiff,

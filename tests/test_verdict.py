@@ -175,3 +175,13 @@ def test_the_edges_do_not_pull_a_weak_match_onto_the_pixels():
     edges = Edges(problem, Motions("translation", fixed.grid.corners(), np.eye(3)), np.eye(4), False)
     found = edges.scattered(np.eye(4), 6).optimum(np.eye(4), "translation")
     np.testing.assert_allclose(found[:3, 3], shift, atol=0.3)
+
+
+def test_polishing_keeps_the_size_whatever_the_lattice():
+    """A regular part of a lattice's points can lie in one plane, which would make a step across it enormous."""
+    for side in range(18, 27):
+        scene = hdmi.Image.from_array(texture((side,) * 3, blur=1.5))
+        problem = Problem.create({"fixed": scene, "moving": scene}, [None, None], None, None)
+        edges = Edges(problem, Motions("affine", scene.grid.corners(), np.eye(3)), np.eye(4), False)
+        found = edges.polished(np.eye(4) + 0.3 * np.eye(4, k=3), 1, "affine")[0]
+        np.testing.assert_allclose(found[:3, :3], np.eye(3), atol=0.02)

@@ -15,7 +15,7 @@ from .orientations import Orientations, mixers
 from .parts import breadth
 
 _SCALES_PER_OCTAVE = 3  # at which orientations are worked out. Sizes in between share them
-_POINTS_FOR_SCALES, _POINTS_FOR_BREADTH = 500, 8192
+_POINTS_FOR_BREADTH = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +97,7 @@ class Overlap:
     def optimum(self, matrix: Matrix, kind: str) -> Matrix:
         if len(self.points) < presets.PARTS:
             return matrix
-        motions = self.edges.motions.like(kind, self.points[:: 1 + len(self.points) // _POINTS_FOR_SCALES])
+        motions = self.edges.motions.like(kind, self.points)
         matrices, size, heading = matrix[None], presets.POLISHING_STEP * self.cell, np.zeros(len(motions))
         for _ in range(presets.POLISHING_STEPS if len(motions) else 0):
             (gradient,) = motions.pulled(self.pull(matrices, presets.POLISHING_SAMPLES), matrices[0], matrices)

@@ -20,7 +20,7 @@ from swap_scripts import WAYS, Way
 import itk_hdmi as hdmi
 from itk_hdmi.io.transforms import as_sitk_transform, as_transform
 
-SEEDS = {"brains": {2: range(10, 15), 3: range(10, 11)}, "others": {2: range(10, 13), 3: range(10, 11)}}
+SEEDS = {2: range(10, 13), 3: range(10, 11)}
 _FIRST_RUN = """
 import time, numpy, SimpleITK as sitk
 image, start = sitk.GetImageFromArray(numpy.random.default_rng(0).random((64, 64))), time.perf_counter()
@@ -56,7 +56,7 @@ def compare(sources: str) -> None:
         cells = []
         for difficulty in ("easy", "hard"):
             source = SOURCES[sources][script.dimension, difficulty]
-            pairs = (trial(source, script.motion, seed) for seed in SEEDS[sources][script.dimension])
+            pairs = (trial(source, script.motion, seed) for seed in SEEDS[script.dimension])
             found = np.nanmedian([[outcome(script, pair, way) for way in WAYS.values()] for pair in pairs], axis=0)
             limit = max(1.1 * found[0, 0], found[0, 0] + 0.02)
             cells += [f"{error:.2f}{' *' * bool(error > limit)} ({seconds:.1f})" for error, seconds in found]
@@ -82,7 +82,7 @@ def best() -> None:
         script, cells = scripts.SCRIPTS[name], []
         for sources, difficulty in product(SOURCES, ("easy", "hard")):
             source = SOURCES[sources][script.dimension, difficulty]
-            pairs = (trial(source, script.motion, seed) for seed in SEEDS[sources][script.dimension])
+            pairs = (trial(source, script.motion, seed) for seed in SEEDS[script.dimension])
             cells.append(np.median([outcome(script, pair, Way(True, True, True))[0] for pair in pairs]))
         row(name, *(f"{error:.2f}" for error in cells))
 

@@ -1,3 +1,4 @@
+import locale
 import os
 import shutil
 import signal
@@ -33,6 +34,14 @@ def in_samples(samples, tmp_path, monkeypatch):
 def heeding_ctrl_c():
     """A shell starts background jobs with it ignored, and children inherit that."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True)
+def keeping_the_locale():
+    """ITK's reader of VTK files leaves it at "C", in which later tests could not decode text."""
+    before = locale.setlocale(locale.LC_CTYPE)
+    yield
+    locale.setlocale(locale.LC_CTYPE, before)
 
 
 @pytest.fixture

@@ -302,7 +302,7 @@ def test_qupaths_files_all_count_from_the_corner(is_by_thumbnails, file, tmp_pat
     ]:
         hdmi.carry_points(mapping, file(text, name), output := tmp_path / f"moved_{name}", to="moving")
         assert list(map(float, re.findall(r"[\d.]+", output.read_text("utf-8"))[-2:])) == pytest.approx(expected)
-        assert "isEllipse" not in output.read_text()
+        assert "isEllipse" not in output.read_text("utf-8")
 
 
 def test_lengths_need_a_pixel_size(file, tmp_path):

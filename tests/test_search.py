@@ -182,7 +182,7 @@ def test_a_lone_cell_in_noise_is_found(seed):
 
 def test_a_head_that_is_back_to_front():
     truth = sitk.Euler3DTransform([0, 0, 0], 0, 0, np.pi)
-    result, unsearched = (hdmi.register(*heads(truth), search=search) for search in (True, False))
+    result, unsearched = (hdmi.register(*heads(truth, 80), search=search) for search in (True, False))
     assert error(result.fixed_to_moving, truth) < 0.6 and result.reliable and not unsearched.reliable
 
 

@@ -102,13 +102,6 @@ class Objective:
         moving = zip(self.views[self._first_moving :], transforms, strict=True)
         return np.logical_and.reduce([view.raster.covers(transform.map(points)) for view, transform in moving])
 
-    def fits(self, points: Points, transforms: Sequence[Transform]) -> NDArray[np.bool_]:
-        """Which points the transforms take into their images with all that their features read."""
-        complete = np.ones(len(points), bool)
-        for reader, transform in zip(self._readers[self._first_moving :], transforms, strict=True):
-            reader.read(points, transform, complete)
-        return complete
-
     def landing(self, pool: Pool, rows: Rows, transforms: Sequence[Transform]) -> Rows:
         """The rows whose samples land in the images. Where few do, leaving out the rest saves reading and searching."""
         points = pool.points.take(rows.ravel(), axis=0)

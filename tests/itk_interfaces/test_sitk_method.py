@@ -298,7 +298,7 @@ def test_every_optimizer_can_be_stopped_at_each_level(shifted, choose):
     method.AddCommand(sitk.sitkIterationEvent, lambda: answers.append(method.StopRegistration()))
     found = method.Execute(*shifted)
     assert levels == [0, 1] and all(answers) and "StopRegistration" in method.GetOptimizerStopConditionDescription()
-    assert found.GetParameters() in places and not method.StopRegistration()
+    assert found.GetParameters() in places and error(found, SHIFT) < 8 and not method.StopRegistration()
 
 
 def test_a_descent_that_leaps_about_ends_at_its_best_position_if_asked(shifted):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from itk_hdmi.estimators.formulas import log_unit_ball
 from itk_hdmi.neighbors import all_nearest
-from itk_hdmi.outputs.figures import new_figure
+from itk_hdmi.results.report.figures import new_figure
 
 _folder = tempfile.TemporaryDirectory()
 

@@ -5,7 +5,7 @@ from measuring import header, row
 from problems import RIGID
 
 import itk_hdmi as hdmi
-from itk_hdmi.objective.names import FEATURES
+from itk_hdmi.similarity.names import FEATURES
 
 PROBLEMS = ("t1_t2_shaded", "flair_t1_clinical", "rgb_infrared", "blur_edges")
 SEEDS = range(1000, 1003)

@@ -11,9 +11,9 @@ from problems import blur_and_edges, recoloured
 
 import itk_hdmi as hdmi
 from itk_hdmi import estimators
-from itk_hdmi.outputs.figures import new_figure
-from itk_hdmi.outputs.scene import Scene
-from itk_hdmi.outputs.views import Plane
+from itk_hdmi.results.report.figures import new_figure
+from itk_hdmi.results.report.scene import Scene
+from itk_hdmi.results.report.views import Plane
 
 ANGLES = np.linspace(-10, 10, 41)
 REPEATS = 10

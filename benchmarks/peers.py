@@ -67,15 +67,15 @@ def mattes(trial: Trial, start: sitk.Transform | None = None) -> Answer:
 
 def mattes_with_search(trial: Trial) -> Answer:
     """Mattes from the best pose of our search, which shows how much of our result is owed to that."""
+    from itk_hdmi.engine.plan import Plan
+    from itk_hdmi.engine.settings import Settings
     from itk_hdmi.geometry.to_sitk import sitk_of_matrix
-    from itk_hdmi.objective.problem import Problem
-    from itk_hdmi.presets import QUICK_SEARCH
-    from itk_hdmi.registration.plan import Candidate, Plan
-    from itk_hdmi.registration.steps.start import start
+    from itk_hdmi.similarity.problem import Problem
+    from itk_hdmi.start.peaks import survey_of
 
     problem = Problem.create({"fixed": trial.fixed, "moving": trial.moving}, [trial.fixed_mask, None], None, None)
-    given = Candidate(problem, np.eye(problem.dimension + 1)[None], trial.fixed.grid)
-    best = start(Plan("rigid", np.random.default_rng(0), QUICK_SEARCH), [given])[0]
+    plan = Plan(Settings("rigid", search=True), np.random.default_rng(0))
+    best = survey_of(plan, plan.given(problem)).peaks[0]
     return mattes(trial, sitk_of_matrix(best.matrices[0], trial.fixed.grid.center, "rigid"))
 
 

@@ -23,6 +23,17 @@ class Grid:
     Points and indices are rows in the order (x, y, z), and so are `size`, `spacing` and `origin`. Pixel arrays run
     the other way, (z, y, x); `shape` is theirs. An index names a pixel's centre. Column j of `direction` is the
     physical direction of index axis j.
+
+    Attributes
+    ----------
+    size, spacing, origin, direction
+        As in ITK.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> hdmi.read_image("fixed.mha").grid.size
+    array([64, 64, 64])
     """
 
     size: NDArray[np.int64]

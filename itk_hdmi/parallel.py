@@ -18,7 +18,7 @@ from ._native import threads as native
 from .errors import require_count
 
 Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
+Returned = TypeVar("Returned")
 
 _limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
 
@@ -59,7 +59,7 @@ if hasattr(os, "register_at_fork"):  # a child has none of its parent's threads
     os.register_at_fork(after_in_child=_native_pool.cache_clear)
 
 
-def map_threads(function: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+def map_threads(function: Callable[[Item], Returned], items: Sequence[Item]) -> list[Returned]:
     """`[function(item) for item in items]`, on several threads. Calls nested inside it run on one."""
     helper_count = min(thread_count(), len(items)) - 1
     if helper_count < 1:
@@ -101,6 +101,6 @@ def side_by_side(*jobs: Callable[[], Any]) -> list[Any]:
     return map_threads(with_all_threads, jobs)
 
 
-def map_ranges(function: Callable[[int, int], Outcome], count: int, size: int) -> list[Outcome]:
+def map_ranges(function: Callable[[int, int], Returned], count: int, size: int) -> list[Returned]:
     """Call `function(first, stop)` over 0..count in ranges of `size`."""
     return map_threads(lambda first: function(first, min(first + size, count)), range(0, count, size))

@@ -2,43 +2,9 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from math import pi, sqrt
 from typing import Literal, NamedTuple
 
-
-@dataclass(frozen=True)
-class Schedule:
-    """How one run of the optimiser goes."""
-
-    step: float
-    most_steps: int
-    tolerance: float = 0.0
-    """Stop once the mean position is known this well."""
-    fewest_steps: int = 18
-    decay: float = 1.0
-    """The last step as a share of the first."""
-    batch_size: int = 512
-    batches: int = 1
-    is_regional: bool = False
-    """Whether each batch is a compact region, and not a sample of the whole overlap."""
-
-    @property
-    def pool_size(self) -> int:
-        """Enough samples that a whole run uses each about four times."""
-        return self.most_steps * self.batches * self.batch_size // 4
-
-    def with_effort(self, effort: float) -> "Schedule":
-        """Steps and samples share the factor, so that time is in proportion to it."""
-        factor = sqrt(effort)
-        batches = max(1, round(self.batches * factor))
-        return replace(
-            self,
-            most_steps=max(6, round(self.most_steps * factor)),
-            fewest_steps=max(12, round(self.fewest_steps * factor)),
-            tolerance=self.tolerance / factor,
-            batches=batches,
-            batch_size=max(128, round(self.batch_size * factor * self.batches / batches)),
-        )
+from .engine.schedule import Schedule
 
 
 @dataclass(frozen=True)
@@ -53,14 +19,13 @@ class Thoroughness:
     """The most poses, shifts included, at any one size. Cells grow to keep within it."""
     peaks: int
     """How many of the highest are polished."""
-    keeps_contrast: bool = False
-    """Whether edges count by their strength, as suits a small object among much noise."""
 
 
 @dataclass(frozen=True)
 class Flow:
     """How freely a dense field bends, and what it goes by unless the user chose the features."""
 
+    name: str
     levels: dict[int, Schedule]
     """By their voxel sizes, as multiples of the finest."""
     stiffness: float
@@ -73,17 +38,17 @@ class Flow:
 MOST_CHANNELS = 6  # more are reduced to so many principal components, since a patch's cost grows with each
 EQUALIZATION = 0.7  # how far a histogram is flattened: enough for soft tissue to count beside bone
 
-# Frames: padding, the surround of a field of view, and the outside of a scan cone
+# Borders: padding, the surround of a field of view, and the outside of a scan cone
 CUT_SHARE = 0.4  # of a side: content that meets padding along so much was cut there, and does not merely touch it
-SOFT_FRAME = 0.08  # of the range: how far a frame that is not of one value may vary
-FRAME_MARGIN, WIDEST_FRAME_EDGE = 2, 14  # in pixels of a survey that has at most 256 a side, or 96 in 3D
+SOFT_BORDER = 0.08  # of the range: how far a border that is not of one value may vary
+BORDER_MARGIN, WIDEST_BORDER_EDGE = 2, 14  # in pixels of a survey that has at most 256 a side, or 96 in 3D
 STILL_RISING = 1.08  # from one such pixel to the next. An edge that rises less has ended
-FRAME_REGULARITY = {2: 0.65, 3: 0.55}  # the share of an outline that is straight or round. Heads stay below it
-ONE_SIDED_REGULARITY = 0.8  # the same, where the frame does not go all the way round. A part of an outline says less
+BORDER_REGULARITY = {2: 0.65, 3: 0.55}  # the share of an outline that is straight or round. Heads stay below it
+ONE_SIDED_REGULARITY = 0.8  # the same, where the border does not go all the way round. A part of an outline says less
 STRETCHED_REGULARITY = 0.95  # the same, for an ellipse
 BULGE = 4  # straightness is judged over a length in which a ball of the content's size would bulge by so many pixels
 ROUNDNESS = 0.015  # of the radius
-LEAST_FRAME_RADIUS = {2: 0.3, 3: 0.45}  # of the shortest side. What is smaller is an object, such as a cell
+LEAST_BORDER_RADIUS = {2: 0.3, 3: 0.45}  # of the shortest side. What is smaller is an object, such as a cell
 CONTENT_OVER_NOISE = 2  # a shape that varies no more inside than outside has only its outline to go by
 
 # The pyramid
@@ -96,7 +61,6 @@ LEAST_SHARE_IN_A_MASK = 0.15  # patches shrink until so many of them fit
 
 # Samples
 POOL = 4000  # for a level: about ten batches, whose noise the next level removes
-GROUP_POOL = 6000
 ROUGH_POOL = 8000  # for the uncertainty of a pose that is only a start
 FINAL_POOL = 32_000  # for the last stage, where the pool's own noise is the error that remains
 MOST_OVERSAMPLING = 50  # for a moving image that covers little of the fixed one
@@ -118,7 +82,6 @@ OVERHANG = 0.25  # of the smaller image. What sticks out farther wraps around, w
 LEAST_OVERLAP = 0.4  # of the greatest. A smaller one counts as so large, since it could match by chance
 FEWEST_PEAKS = 16  # where there are fewer turns, each gives several
 LOW_PEAK = 0.35  # of the highest: a lower one is not worth polishing
-USUAL_TURN = pi / 4  # scans and photographs mostly lie within this, so its best peaks always go on
 # How much finer the cells are when all peaks are improved, then the best ones, and then the winner alone.
 POLISHING = {2: (1, 2, 4), 3: (1, 1.6, 2.6, 4.2)}
 POLISHING_STEP, POLISHING_STEPS = 0.7, 10  # the first step, in cells
@@ -139,9 +102,6 @@ REFINE_A_GROUP = replace(REFINE, most_steps=300)
 MOMENTUM, MEMORY = 0.6, 0.9  # Adam's; both are short, since a run has only tens of steps
 SAME_POSE = 1.5  # candidates that are closer than this would reach the same optimum
 CLOSE_IN_EDGES = 0.7  # of the best alignment: the criterion chooses among such peaks
-CLOSE_BEHIND = 0.6  # of the leader's score: such a candidate may still win at a finer level
-EQUAL_SCORES = 0.05  # as a share. Among such, the pose nearest the given one wins
-CLEAR_LEAD = 0.05  # a few times the noise of a score
 FAINTEST_SCORE = 0.06  # a level that shows less has only noise to add
 FADING = 0.25  # of the last level's score. A level that keeps less is not used, since its patches no longer match
 
@@ -154,21 +114,14 @@ FLATTEST = 0.25  # of the curvature that a direction's gradients lead one to exp
 # Shares of a finest voxel, and of a cell. The edges have nothing to add to a pose that is known so well.
 BEYOND_EDGES = (0.35, 0.02)
 EDGE_SAMPLES = 20_000  # for their curvature
-STILL_SHARPENING = 1.2  # finer cells that raise the alignment less have passed the detail that the images share
 BIAS = 0.7  # in pixels. Two modalities may place an edge so differently, which no scatter shows
 FAR_BEHIND = 3  # more steps cannot make up for an uncertainty so many times that of the edges
 FLAT_DIRECTION = 3  # times the least uncertainty of any direction. Noise alone may give it what curvature it has
-SLIGHT_MENDING = 1 / 3  # of the way back. A larger change in the other directions has some other cause
-CLEAR_MOVE = 2  # in standard deviations. A vague freedom that moved less goes back to its start
 
 # The verdict
 LEAST_PROMINENCE = {"edges": 8, "patches": 4.5}  # in standard deviations
 CLOSEST_RIVAL = {"edges": 0.6, "patches": 0.8}  # unrelated images keep to one of these limits, but seldom to both
-# For some heights of the edges' best rival, a factor on the prominence that the patches need. A high rival raises it.
-BAR_BY_EDGES = ((0.7, 0.85, 1, 1.3), (0.75, 1, 1.6, 2))
-BAR_WITHOUT_EDGES = 1.2  # the same if the edges show nothing, since the best of many poses is high by chance alone
 BEYOND_DOUBT = 9  # one level that shows this much needs no second
-WEAK_PROMINENCE = 8  # if neither witness reaches this, a second try may do better
 CLEARLY_BETTER = 1.25  # a mirror image that beats the winner by less may do so only because the object is symmetric
 VAGUEST = (8, (0.01, 0.05))  # the uncertainty may reach so many pixels, within these shares of a side
 LEAST_BREADTH = 0.15  # a match in a corner has about none, and a real one has a half or more
@@ -179,7 +132,6 @@ FOR_A_RIVAL = Schedule(0.4, 15, decay=0.4, batch_size=256)  # short, since they 
 SIDE_FOR_REPEATS = {2: 160, 3: 32}  # of the part of a level that is compared with itself
 REPEATS, LIKENESS_OF_A_REPEAT = 2, 0.4  # how many of an image's own repeats are rivals, and their least correlation
 FARTHEST_FROM_THE_BEST = (2, 3)  # for a transform found elsewhere: so many pixels, or uncertainties if that is more
-CLOSE_TO_A_MATRIX = 0.9  # of the best one's agreement. A deformation that has less does harm
 
 # B-splines
 COARSE_MESH = Schedule(0.3, 50, decay=0.4, batches=4)
@@ -199,7 +151,6 @@ LEAST_DETERMINANT = 0.1  # at the checked points, which leaves a margin for thos
 HELD_OUT_SIDE, ONE_HELD_OUT_IN = 6, 4  # blocks are wider than a patch, and small enough to be bent with those around
 HELD_OUT_SAMPLES = 12_000
 # The least gain, in standard errors. The more that already speaks for a deformation, the less it takes.
-CLEAR_GAIN = 3
 NO_CLEAR_LOSS = -2  # enough where the matrix is so uncertain that the images must be deformed
 DEFORMED = 4  # that uncertainty, in pixels
 FURTHER_GAIN = ((1.2, 2, 2.5), (2, 2, NO_CLEAR_LOSS))  # once bent, by the agreement: the higher, the less noise to fit
@@ -209,12 +160,16 @@ LARGE_GAIN = 0.1  # as a share. Two people's brains gain far more, and one perso
 
 # Dense fields
 _REGIONS = partial(Schedule, batch_size=256, is_regional=True)
-TRIAL_FLOW = Flow({1: _REGIONS(0.4, 8, decay=0.1)}, 2, "contrast", 3)  # its steps shrink, so that it ends at rest
+TRIAL_FLOW = Flow(
+    "trial", {1: _REGIONS(0.4, 8, decay=0.1)}, 2, "contrast", 3
+)  # its steps shrink, so that it ends at rest
 CAREFUL_FLOW = Flow(  # many long steps first, to follow an organ that slides
-    {2: _REGIONS(0.6, 60, batch_size=512), 1: _REGIONS(0.3, 20, decay=0.3, batch_size=384)}, 3, "contrast", 3
+    "careful", {2: _REGIONS(0.6, 60, batch_size=512), 1: _REGIONS(0.3, 20, decay=0.3, batch_size=384)}, 3, "contrast", 3
 )
-WEAK_FLOW = Flow(dict.fromkeys((2, 1), _REGIONS(0.4, 30)), 4, "mean", 3)  # unit contrast would magnify the noise
-BOLD_FLOW = Flow({4: _REGIONS(0.3, 15), 2: _REGIONS(0.4, 50), 1: _REGIONS(0.4, 30)}, 1, "mean", 9)
+WEAK_FLOW = Flow(
+    "stiff", dict.fromkeys((2, 1), _REGIONS(0.4, 30)), 4, "mean", 3
+)  # unit contrast would magnify the noise
+BOLD_FLOW = Flow("supple", {4: _REGIONS(0.3, 15), 2: _REGIONS(0.4, 50), 1: _REGIONS(0.4, 30)}, 1, "mean", 9)
 FLOW_SAMPLES = 40  # for each step, times the root of the number of voxels that show something
 FLOW_POOL_SHARE = 1 / 8  # of the most samples that fit in memory
 VOXELS_PER_FIELD_CELL = 2  # finer cells gained nothing, since the forces are smoother than that
@@ -257,10 +212,10 @@ FIELD_STIFFNESS = 2
 FIELD_STEP = 0.4
 
 # Series
+POOR_MATCH = 0.6  # of the frames' usual agreement
 SURVEYED_FRAMES = 16  # they make the mean, whose noise is then small beside a frame's
 FRAME_BLUR = 0.65  # as METRIC_BLUR, in pixels along each axis. Frames share a grid, so their pixels would line up
 SAME_CONTRAST = 0.98  # a correlation. It is taken at a coarse level, where noise hardly lowers it
-WELL_KNOWN = 0.5  # an uncertainty, in pixels, below which no freedom of a frame is a guess
 SAMPLES_PER_VOXEL = 3  # of a small frame. More would only repeat its pixels
 REFINE_A_FRAME = Schedule(0.1, 60, decay=0.2, batches=4)
 
@@ -312,7 +267,6 @@ FOR_A_BOUNDARY = 0.5  # the weight of the boundary's length when runs are compar
 TRACKED_POINTS = (16, 700)  # the fewest and the most in a region's cloud
 TRACKING_NEIGHBOURS = 3  # the estimates from each are averaged. The first gives a sharp minimum
 CLOSEST_TWIN = 0.05  # of the spacing in the cloud. A point that is repeated exactly counts as this near
-WEIGHT_OF_PLACES = 1.0  # the box's half side, in spreads of a channel
 TRACKING_STEPS_ACROSS = 5  # the steps of the first scan of a frame are the box's size over this
 TRACKING_REACHES = (2, 7)  # in such steps. The second is for a region that the first does not find
 FOUND = 0.4  # of the divergence of the boxes around. The best box of a frame without the region has more

@@ -14,7 +14,7 @@ import SimpleITK as sitk
 from scenes import error, heads, rigid, texture
 
 import itk_hdmi as hdmi
-from itk_hdmi.workflows.cohort import short_names
+from itk_hdmi.recipes.cohort import short_names
 
 COMMAND = [sys.executable, "-P", "-m", "itk_hdmi"]
 

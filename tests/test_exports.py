@@ -15,7 +15,7 @@ from scenes import oblique_grid, rigid, texture
 
 import itk_hdmi as hdmi
 from itk_hdmi.geometry.from_sitk import from_sitk
-from itk_hdmi.workflows.pair import as_initial
+from itk_hdmi.recipes.pair import as_initial
 
 
 def mapping_of(dimension, is_bent=False, flips=(-1, 1)):

@@ -5,12 +5,12 @@ import pytest
 from scenes import oblique_grid, texture
 
 from itk_hdmi._native import fields as kernels
+from itk_hdmi.engine.fields import unfolded
 from itk_hdmi.filtering import diffused
 from itk_hdmi.geometry.splines import Field
 from itk_hdmi.grid import Grid
 from itk_hdmi.neighbors.regions import regions
 from itk_hdmi.parallel import team, using_threads
-from itk_hdmi.registration.fields import unfolded
 
 SIZES = [[14, 11], [9, 11, 8]]
 

@@ -13,6 +13,7 @@ from scipy.ndimage import gaussian_filter
 
 import itk_hdmi as hdmi
 from itk_hdmi import features, filtering, parallel
+from itk_hdmi.engine.meshes import bending
 from itk_hdmi.features.reading import FeatureReader
 from itk_hdmi.geometry.splines import Field, Spline
 from itk_hdmi.geometry.transforms import Affine, Forces
@@ -20,8 +21,7 @@ from itk_hdmi.grid import Grid
 from itk_hdmi.images.raster import Raster
 from itk_hdmi.measures import Batches
 from itk_hdmi.measures.agreement import agreement
-from itk_hdmi.objective.problem import Problem
-from itk_hdmi.registration.meshes import bending
+from itk_hdmi.similarity.problem import Problem
 
 
 def stack_of(widths, size, seed):

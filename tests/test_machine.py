@@ -11,7 +11,7 @@ from scenes import shifted_views
 import itk_hdmi as hdmi
 from itk_hdmi import machine
 from itk_hdmi.errors import require_memory
-from itk_hdmi.workflows.workers import Workers
+from itk_hdmi.recipes.workers import Workers
 
 VERSION_1 = "4:memory:/docker/a\n3:cpu,cpuacct:/docker/a\n0::/\n"
 

@@ -67,7 +67,7 @@ CALLED = {
     "batch": (commands, "register_many"),
     "motion": (jobs.series, "correct_motion"),
     "template": (jobs, "build_template"),
-    "segment": (jobs.segmentation, "segment"),
+    "segment": (jobs.seeded, "segment"),
     "profile": (commands, "Criterion"),
 }
 TESTED_BY_THEIR_EFFECT = (

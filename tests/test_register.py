@@ -12,9 +12,9 @@ from scenes import assert_slope, bent_heads, error, heads, mapped, points_in_the
 
 import itk_hdmi as hdmi
 from itk_hdmi import features, measures
+from itk_hdmi.engine.meshes import bending, knot_grids, refined, unfolded
 from itk_hdmi.geometry.splines import Spline
 from itk_hdmi.grid import Grid
-from itk_hdmi.registration.meshes import bending, knot_grids, refined, unfolded
 
 
 @pytest.mark.parametrize(

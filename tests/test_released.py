@@ -12,8 +12,8 @@ import pytest
 import SimpleITK as sitk
 
 import itk_hdmi as hdmi
-from itk_hdmi.outputs.summary import FORMAT_VERSION
-from itk_hdmi.workflows import cohort
+from itk_hdmi.recipes import cohort
+from itk_hdmi.results.summary import FORMAT_VERSION
 
 RELEASED = Path(__file__).parent / "released"
 

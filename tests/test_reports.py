@@ -11,8 +11,8 @@ from scenes import rigid_heads, texture
 import itk_hdmi as hdmi
 from itk_hdmi.geometry.splines import Field
 from itk_hdmi.grid import Grid
-from itk_hdmi.outputs.scene import EDGES_ON_GREY, MASK, Scene
-from itk_hdmi.outputs.views import Plane, Shown, edges
+from itk_hdmi.results.report.scene import EDGES_ON_GREY, MASK, Scene
+from itk_hdmi.results.report.views import Plane, Shown, edges
 
 HOSTILE = "<img src=x onerror=document.title=1> $a&b#%20"
 

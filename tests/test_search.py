@@ -13,9 +13,9 @@ from scipy.spatial.transform import Rotation
 import itk_hdmi as hdmi
 from itk_hdmi.grid import Grid
 from itk_hdmi.images.raster import Raster
-from itk_hdmi.registration.correlation import best_shifts, repeats
-from itk_hdmi.registration.orientations import Orientations
-from itk_hdmi.registration.turns import angles, covering
+from itk_hdmi.start.correlation import best_shifts, repeats
+from itk_hdmi.start.orientations import Orientations
+from itk_hdmi.start.turns import angles, covering
 
 
 def moved(image, linear, shift=0.0):

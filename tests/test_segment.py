@@ -15,8 +15,8 @@ from scipy.stats import norm, rankdata
 import itk_hdmi as hdmi
 from itk_hdmi.grid import Grid
 from itk_hdmi.io.seeds import as_seeds
-from itk_hdmi.regions.cells import Cells
-from itk_hdmi.regions.lattice import Blocks
+from itk_hdmi.segmentation.cells import Cells
+from itk_hdmi.segmentation.lattice import Blocks
 
 
 def ball(shape, radius=0.32):

@@ -6,8 +6,8 @@ import SimpleITK as sitk
 from scenes import bent_heads, error, heads, mapped, rigid_heads, texture
 
 import itk_hdmi as hdmi
-from itk_hdmi.objective.objective import Objective
-from itk_hdmi.objective.pyramid import Pyramid
+from itk_hdmi.similarity.objective import Objective
+from itk_hdmi.similarity.pyramid import Pyramid
 
 
 def views(truth, size=96, blur=2.5):

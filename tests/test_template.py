@@ -9,8 +9,8 @@ import SimpleITK as sitk
 from scenes import mapped, texture
 
 import itk_hdmi as hdmi
-from itk_hdmi.outputs.report import picture_of
-from itk_hdmi.outputs.scene import Scene
+from itk_hdmi.results.report.picture import picture_of
+from itk_hdmi.results.report.scene import Scene
 
 SCENE = sitk.GetImageFromArray(texture((80, 80)).astype(np.float32) + 4)
 POINTS = np.random.default_rng(0).uniform(20, 60, (200, 2))

@@ -10,13 +10,13 @@ from scenes import rigid_heads, shifted_views, texture
 from scipy import ndimage
 
 import itk_hdmi as hdmi
+from itk_hdmi.engine.motions import LINEAR_KINDS, Motions
+from itk_hdmi.engine.parts import breadth, parts
 from itk_hdmi.geometry.transforms import Affine, Forces
-from itk_hdmi.objective.problem import Problem
-from itk_hdmi.registration.edges import Edges
-from itk_hdmi.registration.motions import LINEAR_KINDS, Motions
-from itk_hdmi.registration.parts import breadth, parts
-from itk_hdmi.registration.uncertainty import Estimate, combined, estimate
-from itk_hdmi.registration.verdict import Verdict
+from itk_hdmi.quality.uncertainty import Estimate, combined, estimate
+from itk_hdmi.quality.verdict import Verdict
+from itk_hdmi.similarity.problem import Problem
+from itk_hdmi.start.edges import Edges
 
 Y, X = np.mgrid[:160, :160]
 POINTS = np.random.default_rng(0).uniform(0, 100, (4096, 2))
@@ -177,7 +177,7 @@ def test_the_edges_do_not_pull_a_weak_match_onto_the_pixels():
     scene, shift = texture((96, 96, 96), blur=5), np.array([0.9, -0.8, 0.7])
     fixed, moving = (hdmi.Image.from_array(own) for own in (scene, ndimage.shift(scene, shift[::-1], mode="nearest")))
     problem = Problem.create({"fixed": fixed, "moving": moving}, [None, None], None, None)
-    edges = Edges(problem, Motions("translation", fixed.grid.corners(), np.eye(3)), np.eye(4), False)
+    edges = Edges(problem, Motions("translation", fixed.grid.corners(), np.eye(3)), np.eye(4))
     found = edges.scattered(np.eye(4), 6).optimum(np.eye(4), "translation")
     np.testing.assert_allclose(found[:3, 3], shift, atol=0.3)
 
@@ -187,6 +187,6 @@ def test_polishing_keeps_the_size_whatever_the_lattice():
     for side in range(18, 27):
         scene = hdmi.Image.from_array(texture((side,) * 3, blur=1.5))
         problem = Problem.create({"fixed": scene, "moving": scene}, [None, None], None, None)
-        edges = Edges(problem, Motions("affine", scene.grid.corners(), np.eye(3)), np.eye(4), False)
+        edges = Edges(problem, Motions("affine", scene.grid.corners(), np.eye(3)), np.eye(4))
         found = edges.polished(np.eye(4) + 0.3 * np.eye(4, k=3), 1, "affine")[0]
         np.testing.assert_allclose(found[:3, :3], np.eye(3), atol=0.02)

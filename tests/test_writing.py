@@ -18,10 +18,10 @@ from scenes import oblique_grid, shifted_views, texture
 import itk_hdmi as hdmi
 from itk_hdmi.geometry.to_sitk import write_transform
 from itk_hdmi.grid import Grid
-from itk_hdmi.interfaces.cli import carrying
+from itk_hdmi.interfaces.cli import applying as carrying
 from itk_hdmi.io.formats import write_image
+from itk_hdmi.recipes.cohort import short_names
 from itk_hdmi.staging import Destination
-from itk_hdmi.workflows.cohort import short_names
 
 QUICK = "-q", "--no-search", "-t", "translation"
 IMAGE = hdmi.Image.from_array(np.random.default_rng(0).integers(0, 255, (60, 70), np.uint8))

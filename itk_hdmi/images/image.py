@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError
 from ..grid import Grid
+from .source import Box
 from .with_nibabel import meaning_of, nifti_image, unpack
 
 Meaning = Literal["dose", "tensors", "vectors"]
@@ -175,6 +176,34 @@ class Image:
     @property
     def channels(self) -> int:
         return self.pixels.shape[-1]
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.pixels.dtype
+
+    @property
+    def levels(self) -> list[Grid]:
+        """The grid of each stored resolution. An image in memory has one."""
+        return [self.grid]
+
+    def read(self, level: int, box: Box) -> NDArray:
+        """Give some of the pixels.
+
+        Parameters
+        ----------
+        level
+            The number of one of the `levels`.
+        box
+            A tuple of slices, along the leading axes of `pixels`. The empty one gives them all.
+
+        Returns
+        -------
+        numpy.ndarray
+            With all channels. It is no copy.
+        """
+        if level:
+            raise InputError(f"The image has only the level 0, and no level {level}.")
+        return self.pixels[box]
 
     @property
     def has_geometry(self) -> bool:

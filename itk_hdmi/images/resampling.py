@@ -32,13 +32,27 @@ _BLUR = 0.5  # of an output pixel
 
 @dataclass(frozen=True)
 class Resampling:
-    """How an image is resampled, once every default is settled."""
+    """How an image is resampled, once every default is settled.
+
+    Attributes
+    ----------
+    interpolation
+        Its name.
+    fill
+        For each channel, the value outside the image.
+    taken_for
+        "labels", "intensities", "dose" or "tensors", if the interpolation was chosen from the image.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> hdmi.load("truth.tfm", fixed="fixed.mha").carry("moving.mha", None, None)[1].taken_for
+    'intensities'
+    """
 
     interpolation: str
     fill: tuple[float, ...]
-    """For each channel, the value outside the image."""
     taken_for: str | None = None
-    """ "labels", "intensities", "dose" or "tensors", if the interpolation was chosen from the image."""
 
     @classmethod
     def choose(
@@ -78,13 +92,15 @@ class Resampling:
         fill = ", ".join(f"{value:g}" for value in shown) if len(shown) <= 4 else "each channel's background"
         return f"{guess}resampled with {self.interpolation} interpolation, and filled with {fill}"
 
-    def apply(self, image: Image, grid: Grid, grid_to_image: sitk.Transform | None) -> Image:
-        """`image` on `grid`, with its channels and pixel type."""
+    def apply(
+        self, image: Image, grid: Grid, grid_to_image: sitk.Transform | None, filled: NDArray[np.bool_] | None = None
+    ) -> Image:
+        """`image` on `grid`, with its channels and pixel type. Any `filled` pixels count as outside it."""
         dtype = image.pixels.dtype.newbyteorder("=")
         require_memory([*grid.shape, image.channels], dtype)
         if self.interpolation not in _OF_LABELS and (mark := no_data_of(image)) is not None:  # it must not be blended
             floats = np.where(image.pixels == mark, np.float32(np.nan), image.pixels)
-            moved = self.apply(replace(image, pixels=floats, no_data=None), grid, grid_to_image).pixels
+            moved = self.apply(replace(image, pixels=floats, no_data=None), grid, grid_to_image, filled).pixels
             moved = moved if dtype.kind == "f" else np.rint(moved).clip(*_limits(dtype))
             return replace(image, pixels=np.where(np.isnan(moved), mark, moved).astype(dtype), grid=grid)
         shrink = _shrink(image.grid, grid, grid_to_image) if self.interpolation not in _OF_LABELS else np.ones(1)
@@ -115,6 +131,8 @@ class Resampling:
                 np.copyto(target, gaps, where=~np.isfinite(gaps))
             else:
                 carry(values, self.interpolation, target)
+        if filled is not None:
+            pixels[filled] = self.fill
         return replace(image, pixels=pixels, grid=grid)
 
 

@@ -128,7 +128,7 @@ def standardize(
 
     def convert(first: int, stop: int) -> None:
         span = slice(first * factors[-1], stop * factors[-1])
-        source = image.pixels[span]
+        source = image.read(0, (span,))
         slab = pixels[span] if factors.max() == 1 else np.empty((*source.shape[:-1], len(curves)), np.float32)
         for curve, out in zip(curves, slab.reshape(-1, len(curves)).T, strict=True):
             curve.apply(source, out)

@@ -14,9 +14,9 @@ from ..io.images import ImageSource
 from ..io.transforms import as_transform
 from ..measures import Measure
 from ..neighbors.points import as_points
-from ..objective.objective import MOST_SAMPLES, Evaluation, no_overlap
-from ..objective.problem import Problem
 from ..parallel import using_threads
+from ..similarity.objective import MOST_SAMPLES, Evaluation, no_overlap
+from ..similarity.problem import Problem
 
 
 class Criterion:

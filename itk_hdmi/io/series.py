@@ -45,10 +45,26 @@ class Timing(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Series:
+    """Frames on one grid. Its `frames` are images, and `as_given()` converts it to the type that it was given as.
+
+    Attributes
+    ----------
+    pixels
+        An array (frame, ..., channel).
+    like
+        An `Image` with all else that the frames share.
+    timing
+        What its file says of the last axis. That has the `step` between frames.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> len(hdmi.correct_motion("series.nii.gz", effort=0.1).series.frames)
+    4
+    """
+
     pixels: NDArray
-    """(frame, ..., channel)."""
     like: Image
-    """It has all else that the frames share."""
     timing: Timing
 
     @classmethod

@@ -14,7 +14,7 @@ from itk_hdmi.geometry.with_itk import ForeignTransform, from_itk, itk_field, it
 from itk_hdmi.images.raster import Raster
 from itk_hdmi.interfaces.itk_metric.interpolators import read_by
 from itk_hdmi.interfaces.itk_metric.smoothing import smoothing_of
-from itk_hdmi.objective.objective import Objective
+from itk_hdmi.similarity.objective import Objective
 
 MATRICES = {
     2: "Euler2D Rigid2D Similarity2D CenteredRigid2D CenteredSimilarity2D",

@@ -26,8 +26,8 @@ from scenes import (
 import itk_hdmi as hdmi
 from itk_hdmi.geometry.with_itk import itk_of_sitk, values_of
 from itk_hdmi.grid import Grid
-from itk_hdmi.interfaces.itk_metric.level import Level
-from itk_hdmi.interfaces.itk_metric.value import Outcome
+from itk_hdmi.interfaces.itk_metric.level import ParametricLevel
+from itk_hdmi.interfaces.itk_metric.value import MetricValue
 from itk_hdmi.interfaces.sitk_method.parts import fit_mesh_to_level, shrunk
 
 SHIFT = sitk.TranslationTransform(2, [3, -2])
@@ -347,7 +347,7 @@ def test_on_the_same_function_a_run_ends_where_simpleitks_does(choose, monkeypat
     def evaluate(level, transform, with_gradient):
         set_parameters(shift, transform.map(np.zeros((1, 2)))[0])
         squares.GetDerivative(derivative := itk.Array[itk.D](2))
-        return Outcome(-squares.GetValue(), values_of(derivative), 1)
+        return MetricValue(-squares.GetValue(), values_of(derivative), 1)
 
     def run(method):
         method.SetOptimizerScalesFromPhysicalShift()
@@ -356,7 +356,7 @@ def test_on_the_same_function_a_run_ends_where_simpleitks_does(choose, monkeypat
         method.SetInitialTransform(sitk.TranslationTransform(2, [0.3, 0.2]))
         return *method.Execute(*images).GetParameters(), method.GetMetricValue()
 
-    monkeypatch.setattr(Level, "evaluate", evaluate)
+    monkeypatch.setattr(ParametricLevel, "evaluate", evaluate)
     (stock := sitk.ImageRegistrationMethod()).SetMetricAsMeanSquares()
     assert run(new_method()) == pytest.approx(run(stock), rel=1e-3, abs=1e-3)
 

@@ -5,16 +5,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ...engine.held import HOLDABLE
+from ...engine.settings import TRANSFORMS
 from ...images.resampling import INTERPOLATORS
 from ...images.tensors import VECTORS
 from ...io.exports import EXPORTS
 from ...io.points import COORDINATES
-from ...objective.names import FEATURES, MEASURES
-from ...registration.motions import HOLDABLE
+from ...results.links import FORMATS
+from ...similarity.names import FEATURES, MEASURES
 from ...version import __version__
-from ...workflows.links import FORMATS
-from ...workflows.settings import TRANSFORMS
-from . import carrying, commands, jobs
+from . import applying, commands, jobs
 
 
 def build_parser() -> ArgumentParser:
@@ -48,13 +48,16 @@ def build_parser() -> ArgumentParser:
 
     _add_output(command(commands.samples, reads_images=False), "DIR", default=Path("samples"))
 
-    _add_carrying(command)
+    _add_applying(command)
 
     group = command(commands.group)
     group.add_argument("images", type=Path, nargs="+", help="two or more images, or one series whose last axis is time")
     _add_output(group, "DIR")
     group.add_argument("--masks", type=Path, nargs="+", metavar="MASK", help="one for each image, or one for all")
+    text = "a transform for each image, or the folder of a group, to start from, unsearched"
+    group.add_argument("--initial", type=Path, nargs="+", metavar="FILE", help=text)
     _add_registration(group)
+    _add_hold(group)
 
     batch = command(commands.batch)
     batch.add_argument("fixed", type=Path)
@@ -82,8 +85,8 @@ def build_parser() -> ArgumentParser:
     return parser
 
 
-def _add_carrying(command: Callable[[Callable[..., int]], ArgumentParser]) -> None:
-    apply = command(carrying.apply)
+def _add_applying(command: Callable[[Callable[..., int]], ArgumentParser]) -> None:
+    apply = command(applying.apply)
     _add_links(apply, with_images=False)
     apply.add_argument("images", type=Path, nargs="+", help="of the moving space; with --inverse, of the fixed space")
     apply.add_argument("-r", "--reference", type=Path, help="gives the output's grid (default: as the result records)")
@@ -94,7 +97,7 @@ def _add_carrying(command: Callable[[Callable[..., int]], ArgumentParser]) -> No
     text = "of an image with a component for each axis: keep them as channels, or turn them as vectors along these axes"
     apply.add_argument("--vectors", choices=VECTORS, help=text)
 
-    points = command(carrying.points)
+    points = command(applying.points)
     _add_links(points)
     points.add_argument("points", type=Path, help="a table, Slicer's .mrk.json or .fcsv, or GeoJSON")
     points.add_argument("--to", choices=["fixed", "moving"], required=True, help="the image to carry them to")
@@ -103,12 +106,12 @@ def _add_carrying(command: Callable[[Callable[..., int]], ArgumentParser]) -> No
     points.add_argument("--columns", nargs="+", metavar="COLUMN", help="of x, y and z, by name or by number from 1")
     points.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="if the numbers leave it open: . or ,")
 
-    export = command(carrying.export)
+    export = command(applying.export)
     _add_links(export)
     export.add_argument("--to", choices=EXPORTS, required=True)
     _add_output(export, "FILE")
 
-    evaluate = command(carrying.evaluate)
+    evaluate = command(applying.evaluate)
     _add_links(evaluate)
     _add_landmarks(evaluate, evaluate, "for their error")
     evaluate.add_argument("--labels", type=Path, nargs=2, metavar=("FIXED", "MOVING"), help="for their Dice")
@@ -219,10 +222,12 @@ def _add_start(parser: ArgumentParser) -> Any:
     starts.add_argument("--initial", type=Path, metavar="FILE", help="a transform or result to start from, unsearched")
     parser.add_argument("--any-rotation", action="store_true", help="search all turns more closely, which takes longer")
     parser.add_argument("--allow-mirror", action="store_true", help="return a mirror image if that matches best")
-    parser.add_argument(
-        "--hold", nargs="+", choices=HOLDABLE, help="shifts and turns that stay as they are at the start"
-    )
+    _add_hold(parser)
     return starts
+
+
+def _add_hold(parser: ArgumentParser) -> None:
+    parser.add_argument("--hold", nargs="+", choices=HOLDABLE, help="shifts and turns that stay as at the start")
 
 
 def _add_landmarks(parser: ArgumentParser, group: Any, purpose: str) -> None:

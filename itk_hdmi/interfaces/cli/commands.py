@@ -12,19 +12,20 @@ from ...errors import InputError
 from ...io.images import as_image
 from ...io.series import as_frames, frame_names
 from ...io.transforms import as_transform
-from ...outputs.folder import NAMES, ImageOutput, save_group, save_result
-from ...outputs.summary import read_summary
 from ...parallel import map_threads
-from ...registration.mapping import Side
-from ...registration.progress import reporting
-from ...registration.result import Result
-from ...registration.space import Space
-from ...workflows import pair
-from ...workflows.cohort import register_many, short_names
-from ...workflows.group import register_group
-from ...workflows.landmarks import as_start, landmark_pairs
+from ...progress import reporting
+from ...recipes import pair
+from ...recipes.cohort import register_many, short_names
+from ...recipes.group import register_group
+from ...recipes.landmarks import landmark_pairs, start_from
+from ...results.folder import NAMES, ImageOutput, save_group, save_result
+from ...results.links import load
+from ...results.mapping import Side
+from ...results.result import Result
+from ...results.space import Space
+from ...results.summary import read_summary
 from ..criterion import Criterion
-from .carrying import landmark_files
+from .applying import landmark_files
 from .destinations import destination_for
 from .messages import DONE, report, say
 from .profile import Sweep
@@ -71,7 +72,7 @@ def _register_and_save(fixed: list[Path], moving: list[Path], arguments: Namespa
     output.require_fits(images[1])
     if landmarks := landmark_files(arguments):
         spaces: dict[Side, Space] = {"fixed": Space.of(images[0], "fixed"), "moving": Space.of(images[1], "moving")}
-        start = as_start(*landmark_pairs(*landmarks, spaces, arguments.coordinates), options["transform"], spaces)
+        start = start_from(*landmark_pairs(*landmarks, spaces, arguments.coordinates), options["transform"], spaces)
         say(f"The landmarks' residuals are {', '.join(f'{residual:.3g}' for residual in start.residuals)}.")
         options = options | {"initial": start}
     with reporting(not arguments.quiet) as progress:
@@ -88,7 +89,7 @@ def _register_and_save(fixed: list[Path], moving: list[Path], arguments: Namespa
 
 def group(arguments: Namespace) -> int:
     """Align several images, or the frames of a series, to their common mean."""
-    images, masks = arguments.images, arguments.masks
+    images, masks, initial = arguments.images, arguments.masks, arguments.initial
     destination = destination_for(arguments, arguments.output, NAMES[1:])
     names = short_names(images)
     frames = as_frames(images if len(images) > 1 else images[0])
@@ -98,12 +99,12 @@ def group(arguments: Namespace) -> int:
     results = register_group(
         frames,
         masks=masks[0] if masks and len(masks) == 1 else masks,
-        search=arguments.search is not False,
+        initial=load(initial[0]) if initial and len(initial) == 1 else initial,
         progress=not arguments.quiet,
-        **registration_options(arguments, "levels"),
+        **registration_options(arguments, "levels", "search", "hold"),
     )
     names = names if len(images) > 1 else frame_names(len(results))
-    save_group(results, names, output, destination, {"inputs": {"images": images, "masks": masks}})
+    save_group(results, names, output, destination, {"inputs": {"images": images, "masks": masks, "initial": initial}})
     return report(results, names, read_summary(arguments.output)["members"], arguments)
 
 

@@ -10,14 +10,14 @@ from ...images.labels import label_image
 from ...io.formats import require_writable, write_image
 from ...io.images import as_image
 from ...io.seeds import as_seeds
-from ...outputs.folder import NAMES, ImageOutput
-from ...outputs.motion import DISPLACEMENT
-from ...outputs.overlay import overlay_of
-from ...outputs.scene import unit_of
-from ...registration.result import Result
-from ...workflows import motion as series
-from ...workflows import segmentation
-from ...workflows.template import build_template, write_template
+from ...recipes import series
+from ...recipes.template import build_template, write_template
+from ...results.folder import NAMES, ImageOutput
+from ...results.report.motion import DISPLACEMENT
+from ...results.report.overlay import overlay_of
+from ...results.report.scene import unit_of
+from ...results.result import Result
+from ...segmentation import seeded
 from .commands import chosen, registration_options
 from .destinations import destination_for
 from .messages import DONE, UNRELIABLE, abridged, say
@@ -61,7 +61,7 @@ def segment(arguments: Namespace) -> int:
     image = as_image([arguments.image, *arguments.channel], "image")
     seeds = as_seeds(arguments.seeds, image.grid)
     options = chosen(arguments, "rough", "mask", "features", "smoothness", "seed", "threads")
-    labels = segmentation.segment(replace(image, kind="array"), seeds, progress=not arguments.quiet, **options)
+    labels = seeded.segment(replace(image, kind="array"), seeds, progress=not arguments.quiet, **options)
     with destination.staged(label=name) as folder:
         write_image(label_image(labels, image), folder / name)
         (folder / overlay).write_bytes(overlay_of(image, seeds, labels))

@@ -4,9 +4,9 @@ import sys
 from argparse import Namespace
 from typing import Any
 
-from ...outputs.scene import movement_of
-from ...registration.result import Result
-from ...registration.verdict import Doubt
+from ...quality.verdict import Doubt
+from ...results.report.scene import movement_of
+from ...results.result import Result
 
 DONE, FAILED, UNRELIABLE = 0, 1, 3
 _MOST_LISTED = 10

@@ -12,9 +12,9 @@ from ...errors import InputError, RegistrationError, require_count, require_posi
 from ...geometry.to_sitk import composite
 from ...grid import Grid
 from ...io.transforms import as_sitk_transform
-from ...objective.objective import no_overlap
-from ...outputs.figures import new_figure
-from ...registration.progress import Progress
+from ...progress import Progress
+from ...results.report.figures import new_figure
+from ...similarity.objective import no_overlap
 from ..criterion import Criterion
 
 _MOST_STEPS = 1000

@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from ... import presets
+from ...engine.composing import Composer
+from ...engine.fields import SmoothField, field_grid
 from ...features import Intensity, Neighborhood
 from ...geometry.splines import Field
 from ...geometry.transforms import Chain, Forces, Transform
-from ...objective.names import DEFAULT_FEATURES
-from ...objective.objective import Objective
-from ...objective.sampling import Samples, share_with_structure
-from ...registration.composing import Composer
-from ...registration.fields import SmoothField, field_grid
+from ...similarity.names import DEFAULT_FEATURES
+from ...similarity.objective import Objective
+from ...similarity.sampling import Samples, share_with_structure
 from .inputs import Choices, Inputs
-from .value import Outcome, value_of
+from .value import MetricValue, value_of
 
 _FEATURES = Neighborhood(spacing=presets.FIELD_PATCH_SPACING) + presets.FIELD_BRIGHTNESS * Intensity()
 
@@ -45,10 +45,10 @@ class FieldLevel:
                 rows = pool.in_regions(pool.split(choices.batch_size), rng)
                 self._scales.append((objective, pool.take(rows)))
 
-    def evaluate(self, transform: Transform, with_gradient: bool) -> Outcome:
+    def evaluate(self, transform: Transform, with_gradient: bool) -> MetricValue:
         chain, (own, samples) = _with_smooth_field(transform), self._scales[0]
         found = own.above_chance().evaluate(samples, [chain], with_forces=False)
-        outcome = Outcome(value_of(found.values, [own.voxel_size])[0], None, int(found.used[0]))
+        outcome = MetricValue(value_of(found.values, [own.voxel_size])[0], None, int(found.used[0]))
         if not with_gradient:
             return outcome
 

@@ -15,12 +15,12 @@ from ...geometry.with_itk import from_itk
 from ...images.image import Image
 from ...io.images import ImageSource, as_image
 from ...measures import Measure
-from ...objective.names import DEFAULT_FEATURES, DEFAULT_MEASURE, as_features, as_measure
-from ...objective.objective import MOST_SAMPLES, no_overlap
 from ...parallel import thread_count, using_threads
+from ...similarity.names import DEFAULT_FEATURES, DEFAULT_MEASURE, as_features, as_measure
+from ...similarity.objective import MOST_SAMPLES, no_overlap
 from .field_level import FieldLevel
 from .inputs import Choices, Inputs, inputs_of
-from .level import Level
+from .level import ParametricLevel
 from .python_metric import PythonImageToImageMetricv4
 
 _RANGE_OF_A_FEATURE = 4  # in its own spreads; a histogram's bins would divide this
@@ -58,7 +58,7 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
 
     def __init__(self) -> None:
         self._choices = Choices(DEFAULT_FEATURES, DEFAULT_MEASURE)
-        self._level: Level | FieldLevel | None = None
+        self._level: ParametricLevel | FieldLevel | None = None
         self._level_time: tuple[int, ...] = ()
         self._bins: int | None = None
 
@@ -220,7 +220,7 @@ class HDMIImageToImageMetricv4(PythonImageToImageMetricv4):
             if self._host.HasLocalSupport():
                 self._level = FieldLevel(inputs, self._choices, transform)
             else:
-                self._level = Level(inputs, self._choices, transform, self._host.GetNumberOfParameters())
+                self._level = ParametricLevel(inputs, self._choices, transform, self._host.GetNumberOfParameters())
         self._level_time = self._time()
 
     def GetValue(self) -> float:

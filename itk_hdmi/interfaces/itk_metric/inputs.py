@@ -22,11 +22,11 @@ from ...images.standardize import standardize
 from ...io.images import on_grid
 from ...measures import Measure
 from ...measures.regional import regional_part
-from ...objective.objective import Objective
-from ...objective.problem import Problem, require_comparable
-from ...objective.pyramid import Pyramid
-from ...objective.sampling import Pool, contrast
-from ...objective.scale import finest_voxel_size
+from ...similarity.objective import Objective
+from ...similarity.problem import Problem, require_comparable
+from ...similarity.pyramid import Pyramid
+from ...similarity.sampling import Pool, contrast
+from ...similarity.scale import finest_voxel_size
 from .interpolators import read_by
 from .smoothing import smoothing_of
 

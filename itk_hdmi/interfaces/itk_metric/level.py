@@ -7,16 +7,16 @@ import numpy as np
 from ... import presets
 from ...features import Neighborhood
 from ...geometry.transforms import Transform
-from ...objective.names import DEFAULT_FEATURES
-from ...objective.sampling import Pool, Samples
+from ...similarity.names import DEFAULT_FEATURES
+from ...similarity.sampling import Pool, Samples
 from .inputs import Choices, Inputs
-from .value import Outcome, value_of
+from .value import MetricValue, value_of
 
 _EXACT_FEATURES = Neighborhood(spacing=1)  # with METRIC_BLUR, its optimum scatters a third less than the default's
 _COARSE_FEATURES = Neighborhood(normalize="mean")  # it reaches farther than the default
 
 
-class Level:
+class ParametricLevel:
     """The value and its gradient. The start is only checked for overlap, so they depend on the transform alone.
 
     Patches see only a few voxels far, and a script made for Mattes' metric may start much farther off. So coarser
@@ -45,11 +45,11 @@ class Level:
                 break  # its patches hardly fit in the images
             self._scales.append((objective.above_chance(), batches(pool, presets.COARSE_BATCH)))
 
-    def evaluate(self, transform: Transform, with_gradient: bool) -> Outcome:
+    def evaluate(self, transform: Transform, with_gradient: bool) -> MetricValue:
         found = [objective.evaluate(samples, [transform], with_gradient) for objective, samples in self._scales]
         value, slopes = value_of([own.values[0] for own in found], [own.voxel_size for own, _ in self._scales])
         gradient = slopes @ np.array([own.gradient(transform) for own in found]) if with_gradient else None
-        return Outcome(value, gradient, int(found[0].used[0]))
+        return MetricValue(value, gradient, int(found[0].used[0]))
 
 
 def _sample_count(inputs: Inputs, parameters: int) -> int:

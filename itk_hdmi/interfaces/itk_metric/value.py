@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from ... import presets
 
 
-class Outcome(NamedTuple):
+class MetricValue(NamedTuple):
     """Of a level, under one transform."""
 
     value: float

@@ -10,7 +10,7 @@ from ...features import Feature
 from ...geometry.sitk_classes import downcast
 from ...grid import Grid
 from ...measures import Measure
-from ...objective.names import as_features, as_measure
+from ...similarity.names import as_features, as_measure
 from . import optimizers
 from .run import Run
 from .script import Script

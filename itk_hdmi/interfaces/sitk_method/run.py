@@ -15,8 +15,8 @@ from ...geometry.with_itk import from_itk, itk_array, itk_of_sitk, values_of
 from ...grid import Grid
 from ...images.image import Image
 from ...io.images import as_image
-from ...objective.pyramid import Pyramid
 from ...parallel import map_threads
+from ...similarity.pyramid import Pyramid
 from ..itk_metric.inputs import Inputs
 from . import parts
 from .metric import ScriptMetric, Stop

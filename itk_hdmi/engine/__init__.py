@@ -1,0 +1,1 @@
+"""What every registration runs on: settings, models, stages and their terms, one `fit` and one `compare`."""

@@ -1,1 +1,0 @@
-"""Giving each pixel a label: by the votes of atlases, or by competition between regions."""

@@ -1,1 +1,0 @@
-"""Optimisation: from two images, or a group, to their transforms."""

@@ -1,0 +1,1 @@
+"""The pictures and pages by which a person checks a result."""

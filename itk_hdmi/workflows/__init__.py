@@ -1,1 +1,0 @@
-"""Whole jobs: a pair, a group and a cohort."""

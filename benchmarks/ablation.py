@@ -1,7 +1,8 @@
 """What each rule of the method is worth: it is switched off in turn, on real and staged pairs. Linux and macOS only.
 
 The package has no switches, so this runs a copy in which each rule's expression is wrapped in one. Where a rule first
-changes something, the process forks, and the child finishes the case without it.
+changes something, the process forks, and the child finishes the case without it. Each case's outcomes go to standard
+error as they come.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import os
 import pickle
 import re
 import shutil
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -26,7 +28,6 @@ from ablation_rules import RULES, Rule
 from measuring import header, row
 
 WHOLE = "the whole method"
-ONE_IN = 16  # so many cases are taken apart whatever the bare method gives, for the times and the errors
 
 
 class Outcome(NamedTuple):
@@ -97,45 +98,62 @@ def copy_package(folder: Path, expressions: dict[Rule, str]) -> None:
         (package / rule.file).write_text(source.replace(rule.on, expression), "utf-8")
 
 
-def ablated(names: set[str], name: str, seed: int, is_sampled: bool) -> dict[str, Outcome]:
-    """A case that comes out the same with none of the named rules is taken to need none, which saves most of the time."""
+def ablated(names: set[str], name: str, seed: int) -> dict[str, Outcome]:
+    """A pair that comes out the same without any of the named rules is taken to need none, which saves much time."""
     from ablation_cases import CASES
 
     from itk_hdmi.parallel import using_threads
 
-    case, bare = CASES[name](seed), names - {rule.name for rule in RULES if rule.is_shortcut}
+    case, family = CASES[name](seed), name.split()[0]
     with using_threads(1):
-        if not is_sampled:
-            whole = Switches(set(), set()).run(case)
-            if not whole[WHOLE].differs_from(Switches(bare, set()).run(case)[WHOLE]):
-                return whole
-        return Switches(set(), set(names)).run(case)
+        if family in ("series", "bent"):
+            return Switches(set(), {rule.name for rule in RULES if rule.family == family} & names).run(case)
+        whole = Switches(set(), set()).run(case)
+        if whole[WHOLE].differs_from(Switches(names - {RULES[0].name}, set()).run(case)[WHOLE]):
+            return Switches(set(), set(names)).run(case)
+    return whole
 
 
-def report(names: set[str], cases: list[dict[str, Outcome]], sampled: list[dict[str, Outcome]]) -> None:
-    """Each count is of cases that get worse without the rule, and then of those that get better."""
+def report(names: set[str], cases: list[dict[str, Outcome]]) -> None:
+    """Each count is of cases that get worse without the rule, and then of those that get better.
+
+    The error and the time are factors, over the cases in which it was switched off.
+    """
     import numpy as np
 
     wrong, fooled, doubted = np.sum([case[WHOLE][1:4] for case in cases], axis=0)
     print(f"Of {len(cases)} cases, {wrong} are wrong, {fooled} are falsely reliable and {doubted} falsely doubted.")
-    header("Without", "Acts on", "Wrong", "Falsely reliable", "Falsely doubted", "Error", "Time")
-    for rule in (rule for rule in RULES if rule.name in names):
-        pairs = np.reshape([(case[rule.name], case[WHOLE]) for case in cases if rule.name in case], (-1, 2, 5))
+    header("Without", "Cases", "Wrong", "Falsely reliable", "Falsely doubted", "Error", "Time")
+    for name in (rule.name for rule in RULES if rule.name in names):
+        pairs = np.reshape([(case[name], case[WHOLE]) for case in cases if name in case], (-1, 2, 5))
         changes, errors = pairs[:, 0, 1:4] - pairs[:, 1, 1:4], pairs[(pairs[..., 0] < 1).all(axis=1), :, 0]
-        counts = [f"+{(column > 0).sum()} −{(column < 0).sum()}" if column.any() else "" for column in changes.T]
-        error = np.exp(np.log(errors[:, 0] / errors[:, 1]).mean()) if len(errors) else 1
-        seconds = [sum(case.get(name, case[WHOLE]).seconds for case in sampled) for name in (rule.name, WHOLE)]
-        row(rule.name, len(pairs), *counts, f"{error:.2f}", f"{seconds[0] / seconds[1]:.2f}")
+        counts = [f"+{(column > 0).sum()}, -{(column < 0).sum()}" if column.any() else "" for column in changes.T]
+        error = f"{np.exp(np.log(errors[:, 0] / errors[:, 1]).mean()):.2f}" if len(errors) else ""
+        row(name, len(pairs), *counts, error, f"{np.divide(*pairs[..., 4].sum(axis=0)):.2f}" if len(pairs) else "")
+
+
+def untested(names: set[str]) -> list[str]:
+    """The rules without which their own tests still pass."""
+    found, tests = [], Path(__file__).resolve().parents[1] / "tests"
+    for rule in (rule for rule in RULES if rule.name in names and rule.test):
+        with TemporaryDirectory() as folder:
+            copy_package(Path(folder), {rule: f"({rule.off})"})
+            command = [sys.executable, "-m", "pytest", "-qx", tests / rule.test]
+            found += [rule.name] * (subprocess.run(command, cwd=folder, capture_output=True).returncode != 1)
+    return found
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--first-seed", type=int, default=2000)
-    parser.add_argument("--log", type=argparse.FileType("w"), help="a file for each case's outcomes")
+    parser.add_argument("--tests", action="store_true", help="only check that each rule's test fails without it")
+    parser.add_argument("--cases", default="", metavar="PATTERN", help="only those whose names match")
     parser.add_argument("--rules", default="", metavar="PATTERN", help="only those whose names match")
     arguments = parser.parse_args()
     names = {rule.name for rule in RULES if re.search(arguments.rules, rule.name)}
+    if arguments.tests:
+        return print("Passing without their rules:", ", ".join(untested(names)) or "none")
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     with TemporaryDirectory() as folder:
         switched = {rule: f"switch({n}, lambda: ({rule.on}), lambda: ({rule.off}))" for n, rule in enumerate(RULES)}
@@ -143,19 +161,13 @@ def main() -> None:
         sys.path.insert(0, folder)
         from ablation_cases import CASES
 
-        seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
-        tasks = [(name, seed, (n + 3 * seed) % ONE_IN == 0) for seed in seeds for n, name in enumerate(CASES)]
-        cases = []
+        seeds, cases = range(arguments.first_seed, arguments.first_seed + arguments.seeds), []
+        tasks = [(name, seed) for seed in seeds for name in CASES if re.search(arguments.cases, name)]
         with ProcessPoolExecutor(mp_context=get_context("fork")) as pool:
             for task, case in zip(tasks, pool.map(partial(ablated, names), *zip(*tasks, strict=True)), strict=True):
                 cases.append(case)
-                if arguments.log:
-                    print(
-                        (*task, {name: tuple(map(float, own)) for name, own in case.items()}),
-                        file=arguments.log,
-                        flush=True,
-                    )
-    report(names, cases, [case for case, task in zip(cases, tasks, strict=True) if task[2]])
+                print((*task, {name: tuple(map(float, one)) for name, one in case.items()}), file=sys.stderr)
+    report(names, cases)
 
 
 if __name__ == "__main__":

@@ -127,29 +127,31 @@ def drawn(name: str, seed: int) -> Run:
     points = fixed.grid.corners(0.2 if name == "cell" else 0.5)
     trial = Trial(fixed, moving, points, points + (np.nan if name == "label" else shift))
     kind, search = ("rigid", "affine")[seed % 2], seed % 3 > 0
-    return _pair(trial, kind, 2, seed, name in ("cell", "speckle"), search=search)
+    is_certain = name in ("cell", "speckle") or (name == "symmetric" and not search)
+    return _pair(trial, kind, 2, seed, is_certain, search=search)
 
 
 def series(name: str, seed: int) -> Run:
-    """Eight frames. The error is the mean over them, and they are reliable if all are."""
+    """Noisy frames. The error is the mean over them as a share of a quarter pixel, and they are reliable if all are."""
     rng = np.random.default_rng(seed)
-    if name == "drift":  # of a few pixels a frame, and so of nearly half the field
+    if name in ("drift", "jumps"):  # of a field of 80 pixels: a drift of up to half of it, or two jumps of an eighth
         scene, shifts = load("landsat/nir_b4.png").pixels[..., 0], np.outer(np.arange(20), rng.integers(1, 3, 2))
+        shifts = shifts if name == "drift" else rng.integers(5, 14, (8, 2)) * (np.arange(8) % 4 == 3)[:, None]
         frames = [scene[y + 50 :, x + 50 :][:80, :80] + rng.normal(0, scene.std() / 2, (80, 80)) for x, y in shifts]
 
-        def run() -> Finding:
+        def follow() -> Finding:
             table = hdmi.correct_motion(frames, reference=0, seed=seed).table
             errors = np.linalg.norm(np.column_stack([table["trans_x"], table["trans_y"]]) + shifts, axis=1)
-            return Finding(errors.mean(), table["reliable"].all())
+            return Finding(4 * errors.mean(), table["reliable"].all())
 
-        return run
+        return follow
     still = load("epi_t1/epi_fullhead.nii.gz") if name == "head" else cropped(load("photos/ihc.png"), 0.15, rng)
     problem = moved(with_pixels(still, still.pixels[..., 0]), 4 if name == "head" else 8, rng.uniform(0.03, 0.3), seed)
 
     def correct() -> Finding:
         results = hdmi.correct_motion(problem.series, seed=seed).results
         error = problem.error(np.array([result.matrix for result in results]))
-        return Finding(error / still.grid.spacing.min(), all(result.reliable for result in results))
+        return Finding(4 * error / still.grid.spacing.min(), all(result.reliable for result in results))
 
     return correct
 
@@ -173,7 +175,7 @@ FAMILIES: dict[Callable[[Any, int], Run], list] = {
     mirrored: ["t1_pd_slice", "rgb_infrared", "t1_pd", "flair_t1_clinical"],
     strangers: [0, 2, 3, 4, 5, 7, 9, 10, 11, 13, 14, 15],
     drawn: ["stripes", "tiles", "symmetric", "label", "cell", "speckle"],
-    series: ["drift", "picture", "head"],
+    series: ["drift", "jumps", "picture", "head"],
     bent: ["hippocampus_1_3", "lung3_Cc10"],
 }
 CASES: dict[str, Callable[[int], Run]] = {

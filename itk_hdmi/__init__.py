@@ -12,79 +12,47 @@ from typing import TYPE_CHECKING, Any
 from .version import __version__
 
 if TYPE_CHECKING:
-    from . import estimators, features, measures, neighbors
-    from .engine.history import Decision, Stage
-    from .errors import InputError, RegistrationError
-    from .geometry.transforms import Forces, Transform
-    from .grid import Grid
-    from .images.image import Image
-    from .images.resampling import Resampling
-    from .interfaces.criterion import Criterion
-    from .interfaces.itk_metric import HDMIImageToImageMetricv4, PythonImageToImageMetricv4  # noqa: F401
-    from .interfaces.sitk_method import ImageRegistrationMethod  # noqa: F401
-    from .io.formats import read_image
-    from .io.series import Series
-    from .quality.verdict import Verdict
-    from .recipes.cohort import register_many
-    from .recipes.group import register_group
-    from .recipes.judging import judge
-    from .recipes.landmarks import LandmarkFit, from_landmarks
-    from .recipes.pair import register
-    from .recipes.series import CorrectedSeries, correct_motion
-    from .recipes.starts import find_start
-    from .recipes.template import Template, build_template
-    from .recipes.tracking import track
-    from .results.evaluation import evaluate
-    from .results.links import chain, load
-    from .results.mapping import Mapping
-    from .results.points import carry_points
-    from .results.result import Result
-    from .results.space import Space
-    from .segmentation.fusion import fuse_labels
-    from .segmentation.seeded import segment
-
-# The names that import itk, which takes seconds, stay out of `import *`.
-__all__ = [
-    "Decision",
-    "Stage",
-    "Grid",
-    "Space",
-    "Series",
-    "Resampling",
-    "LandmarkFit",
-    "CorrectedSeries",
-    "Criterion",
-    "Forces",
-    "Image",
-    "InputError",
-    "Mapping",
-    "RegistrationError",
-    "Result",
-    "Template",
-    "Transform",
-    "Verdict",
-    "__version__",
-    "build_template",
-    "carry_points",
-    "chain",
-    "correct_motion",
-    "estimators",
-    "evaluate",
-    "features",
-    "find_start",
-    "from_landmarks",
-    "fuse_labels",
-    "judge",
-    "load",
-    "measures",
-    "neighbors",
-    "read_image",
-    "register",
-    "register_group",
-    "register_many",
-    "segment",
-    "track",
-]
+    from . import estimators as estimators
+    from . import features as features
+    from . import measures as measures
+    from . import neighbors as neighbors
+    from .engine.history import Decision as Decision
+    from .engine.history import Stage as Stage
+    from .errors import InputError as InputError
+    from .errors import RegistrationError as RegistrationError
+    from .geometry.transforms import Forces as Forces
+    from .geometry.transforms import Transform as Transform
+    from .grid import Grid as Grid
+    from .images.image import Image as Image
+    from .images.resampling import Resampling as Resampling
+    from .interfaces.criterion import Criterion as Criterion
+    from .interfaces.itk_metric import HDMIImageToImageMetricv4 as HDMIImageToImageMetricv4
+    from .interfaces.itk_metric import PythonImageToImageMetricv4 as PythonImageToImageMetricv4
+    from .interfaces.sitk_method import ImageRegistrationMethod as ImageRegistrationMethod
+    from .io.formats import read_image as read_image
+    from .io.series import Series as Series
+    from .quality.verdict import Verdict as Verdict
+    from .recipes.cohort import register_many as register_many
+    from .recipes.group import register_group as register_group
+    from .recipes.judging import judge as judge
+    from .recipes.landmarks import LandmarkFit as LandmarkFit
+    from .recipes.landmarks import from_landmarks as from_landmarks
+    from .recipes.pair import register as register
+    from .recipes.series import CorrectedSeries as CorrectedSeries
+    from .recipes.series import correct_motion as correct_motion
+    from .recipes.starts import find_start as find_start
+    from .recipes.template import Template as Template
+    from .recipes.template import build_template as build_template
+    from .recipes.tracking import track as track
+    from .results.evaluation import evaluate as evaluate
+    from .results.links import chain as chain
+    from .results.links import load as load
+    from .results.mapping import Mapping as Mapping
+    from .results.points import carry_points as carry_points
+    from .results.result import Result as Result
+    from .results.space import Space as Space
+    from .segmentation.fusion import fuse_labels as fuse_labels
+    from .segmentation.seeded import segment as segment
 
 # Each name loads at its first use, so that the command is running, and answers Ctrl-C, before any library loads.
 _SUBPACKAGES = ("estimators", "features", "measures", "neighbors")
@@ -127,6 +95,9 @@ _HOMES = {
     "segment": ".segmentation.seeded",
     "track": ".recipes.tracking",
 }
+
+# The names that import itk, which takes seconds, stay out of `import *`.
+__all__ = ["__version__", *_SUBPACKAGES, *(name for name, home in _HOMES.items() if "itk_" not in home)]
 
 
 def __getattr__(name: str) -> Any:

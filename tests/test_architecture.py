@@ -2,6 +2,7 @@
 
 import ast
 import re
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -19,16 +20,35 @@ DOCS = Path(__file__).parents[1] / "docs"
 PAGE = (DOCS / "architecture.md").read_text("utf-8")
 
 
-def test_imports_point_down():
-    rows = re.findall(r"^\| [\w ]+ \| (`.*`) \|", PAGE.partition("## One engine")[0], re.MULTILINE)
-    depth = {name: number for number, row in enumerate(rows) for name in re.findall(r"`(\w+)", row)}
-    assert len(rows) == 9
-    for path in set(PACKAGE.glob("*/**/*.py")) - {PACKAGE / "registration/result.py"}:  # as the page says
-        parts = path.relative_to(PACKAGE).parts
+def imports():
+    """For each module, the modules of the package that it imports anywhere."""
+    names = {path: ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts) for path in PACKAGE.rglob("*.py")}
+    modules, found = {name.removesuffix(".__init__") for name in names.values()}, {}
+    for path, name in names.items():
+        imported = found[name.removesuffix(".__init__")] = set()
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.level:
-                module = resolve_name("." * node.level + (node.module or ""), ".".join(["itk_hdmi", *parts[:-1]]))
-                assert depth.get([*module.split("."), ""][1], np.inf) >= depth[parts[0]], (path, module)
+                base = resolve_name("." * node.level + (node.module or ""), name.rpartition(".")[0])
+                imported |= {f"{base}.{one.name}" if f"{base}.{one.name}" in modules else base for one in node.names}
+    return found
+
+
+def test_imports_point_down_and_form_no_cycle():
+    rows = re.findall(r"^\| [\w ]+ \| (`.*`) \|", PAGE.partition("## One engine")[0], re.MULTILINE)
+    depth = {name: number for number, row in enumerate(rows) for name in re.findall(r"`(\w+)", row)}
+    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} <= depth.keys()
+    graph = imports()
+    TopologicalSorter(graph).prepare()
+    for module, others in graph.items():
+        for other in others if module != "itk_hdmi" and "__main__" not in module else ():
+            assert depth.get(other.split(".")[1], np.inf) >= depth.get(module.split(".")[1], 0), (module, other)
+
+
+def test_nothing_above_the_images_touches_their_arrays():
+    """The pixels of a raster are a bounded copy."""
+    for folder in ("similarity", "engine", "start", "quality", "results", "recipes"):
+        for path in (PACKAGE / folder).rglob("*.py"):
+            assert set(re.findall(r"([\w)\]]+)\.pixels\b", path.read_text("utf-8"))) <= {"raster", "middle"}, path
 
 
 @pytest.fixture(scope="module")

@@ -71,7 +71,7 @@ def test_it_is_a_standard_composite_without_folds_that_inverts(shape):
 
 @pytest.mark.parametrize("least", [0.05, 0.4])
 def test_a_limp_field_keeps_to_the_least_determinant(monkeypatch, least):
-    monkeypatch.setattr("itk_hdmi.presets.LEAST_DENSE_DETERMINANT", least)
+    monkeypatch.setattr("itk_hdmi.engine.fields.LEAST_DENSE_DETERMINANT", least)
     result = hdmi.register(texture((64, 64), 1), texture((64, 64), 2), "dense", search=False, stiffness=1e-4)
     points = np.random.default_rng(0).uniform(0, 63, (100_000, 2))
     assert least <= result.transform.stages[0].determinants(points).min() < least + 0.1
@@ -185,7 +185,7 @@ def test_the_map_and_the_verdict_show_a_part_that_does_not_match(kind):
 
 
 def test_a_deformation_that_squeezes_much_is_strained(monkeypatch):
-    monkeypatch.setattr("itk_hdmi.presets.STRAINED", (1.2, 0.1))
+    monkeypatch.setattr("itk_hdmi.quality.deformation.STRAINED", (1.2, 0.1))
     assert hdmi.register(*pair(FLAT)[:2], "dense", search=False).verdict.doubt == "strained"
     assert hdmi.register(*pair(FLAT, 0.5, 20)[:2], "dense", search=False).reliable
 

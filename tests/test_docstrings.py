@@ -18,6 +18,7 @@ PARTS = ("estimators", "features", "measures", "neighbors")
 NAMES = [name for name in dir(hdmi) if name not in (*PARTS, "__version__")]
 NAMES += [f"{part}.{name}" for part in PARTS for name in getattr(hdmi, part).__all__]
 NAMES += ["torch.HDMILoss", "torch.mutual_information"] * bool(find_spec("torch"))
+RECORDS = ("Grid", "Space", "Series", "Resampling")  # only their attributes are public
 AS_IN_ITK = re.compile(r"(Get\w+|Initialize|Clone|CreateAnother|RemoveAllObservers|Set\w+Gradient(Filter|Calculator))$")
 
 
@@ -61,7 +62,7 @@ def test_each_parameter_and_result_is_described(name):
     if not issubclass(own, Exception):
         is_made_by_new = hasattr(own, "New")
         assert entries(docstring, "Parameters", "Attributes") >= parameters(own.__init__ if is_made_by_new else own)
-    for method in methods(own):
+    for method in methods(own) if name not in RECORDS else ():
         assert_described(method, inspect.getdoc(method))
 
 
@@ -81,6 +82,23 @@ def test_the_reference_lists_every_name():
         r"^::: itk_hdmi\.(\S+)", "".join(page.read_text("utf-8") for page in DOCS.glob("api/*.md")), re.M
     )
     assert {name for name in NAMES if name.partition(".")[0] not in listed} <= set(listed)
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in RECORDS])
+def test_every_type_in_a_signature_is_exported(name):
+    own = public(name)
+    functions = [own]
+    if inspect.isclass(own):
+        properties = (one.fget for key, one in vars(own).items() if isinstance(one, property) and key[0] != "_")
+        functions = [*methods(own), *properties]
+    annotations = [hint for function in functions for hint in inspect.get_annotations(function).values()]
+    if inspect.isclass(own):
+        annotations += [
+            hint for base in own.__mro__ for key, hint in inspect.get_annotations(base).items() if key[0] != "_"
+        ]
+    sources = "".join(path.read_text("utf-8") for path in Path(hdmi.__file__).parent.rglob("*.py"))
+    ours = set(re.findall(r"\w+", str(annotations))) & set(re.findall(r"^class (\w+)", sources, re.MULTILINE))
+    assert ours <= {exported.rpartition(".")[2] for exported in NAMES}
 
 
 def test_help_and_dir():

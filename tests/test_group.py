@@ -48,12 +48,41 @@ def test_a_stranger_is_marked_and_does_no_harm():
     assert error(between(*results[1:]), rigid(2)) < 0.3
 
 
+def test_a_group_goes_on_from_its_starts_and_stays_in_their_space(command):
+    truths = [sitk.Euler2DTransform([0, 0], angle, [4, -3]) for angle in (1.0, 2.2, 3.0)]
+    for number, truth in enumerate(truths):
+        sitk.WriteImage(heads(truth)[1] * (-1) ** number, f"{number}.mha")
+        sitk.WriteTransform(sitk.CompositeTransform([truth, rigid(2, 0.5 * (number - 1))]), f"{number}.tfm")
+    images, starts = ([f"{number}.{suffix}" for number in range(3)] for suffix in ("mha", "tfm"))
+    assert command("group", *images, "--initial", *starts, "-o", "first")[0] == 0
+    assert command("group", *images, "--initial", "first", "-o", "again")[0] == 0
+    searched = hdmi.register_group(images, initial=starts, search=True)
+    for results in (hdmi.load("first"), hdmi.load("again"), searched):
+        assert max(error(result.fixed_to_moving, truth) for result, truth in zip(results, truths, strict=True)) < 0.2
+    assert searched[0].decisions and not hdmi.load("again")[0].decisions
+
+
+@pytest.mark.parametrize(("hold", "held"), [(["rz"], [0]), (["tx"], [1])])
+def test_a_group_holds_what_it_is_told_to(hold, held):
+    parameters = np.array([[-0.1, -2, 3], [0.0, 3, 1], [0.1, -1, -4]])
+    for others, tolerance in [(0, 0.3), (0.2, 2)]:  # the truths keep to the held values, or do not
+        rows = parameters * np.where(np.isin(range(3), held), others, 1)
+        truths = [sitk.Euler2DTransform([0, 0], angle, shift) for angle, *shift in rows.tolist()]
+        results = hdmi.register_group([heads(truth)[1] for truth in truths], hold=hold)
+        for result, truth in zip(results, truths, strict=True):
+            assert abs(result.fixed_to_moving.GetParameters()[held[0]]) < 1e-9
+            assert error(result.fixed_to_moving, truth) < tolerance
+
+
 @pytest.mark.parametrize(
     ("images", "options", "message"),
     [
         ([texture((30, 30))], {}, "two or more"),
         ([texture((30, 30)), texture((9, 9, 9))], {}, "mixes 2D and 3D"),
         ([texture((30, 30))] * 3, {"masks": [None] * 2}, "2 masks for 3"),
+        ([texture((30, 30))] * 3, {"initial": [None] * 2}, "one for each of the 3"),
+        ([texture((30, 30))] * 2, {"initial": [None, bent_heads(2)[2]]}, "image 1 is a deformation"),
+        ([texture((30, 30))] * 2, {"hold": ["rz"], "transform": "affine"}, "hold needs"),
     ],
 )
 def test_bad_input(images, options, message):

@@ -35,7 +35,13 @@ OF_WORKERS = [("--workers 3", {"workers": 3}), ("--scheduler here", {"scheduler"
 MASK = "--mask m.mha", {"mask": Path("m.mha")}
 CASES = {
     "register": [*SHARED, *OF_PAIRS, ("--moving-mask m.mha", {"moving_mask": Path("m.mha")})],
-    "group": [*SHARED, ("--masks m.mha", {"masks": Path("m.mha")}), ("--quiet", {"progress": False})],
+    "group": [
+        *SHARED,
+        OF_PAIRS[-1],
+        ("--initial s.tfm t.tfm", {"initial": [Path("s.tfm"), Path("t.tfm")]}),
+        ("--masks m.mha", {"masks": Path("m.mha")}),
+        ("--quiet", {"progress": False}),
+    ],
     "batch": [
         *SHARED,
         *OF_PAIRS,

@@ -196,8 +196,8 @@ def test_real_pairs(data, name, tolerance):
 
 
 def test_pet_against_ct(data):
-    result = hdmi.register(*(data / f"sts_pet_ct_mr/STS_024_{name}.nii.gz" for name in ("CT", "PET")))
-    assert gap(result, np.eye(4), result.fixed_grid) < 5.5 and result.reliable
+    result = hdmi.register(*(data / f"sts_pet_ct_mr/STS_024_{name}.nii.gz" for name in ("PET", "CT")))
+    assert gap(result, np.eye(4), result.fixed_grid) < 3 and result.reliable
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -29,17 +29,14 @@ def test_other_sizes_are_tried(scale):
     assert error(hdmi.register(*views(truth, 160, 1.5), "similarity", search=False).fixed_to_moving, truth) < 0.3
 
 
-def test_a_weak_match_gets_a_try_with_other_features(command, tmp_path):
+def test_a_weak_match_gets_a_try_with_other_features():
     """Only the strength of the texture is shared, and patches of unit contrast lose that."""
-    strength = np.exp(2 * texture((150, 150), blur=5))
-    fixed, moving = (strength * texture(strength.shape, seed, 1) for seed in (1, 2))
-    assert "'mean'" in hdmi.register(fixed, moving, "affine", search=False).settings["features"]
-    chosen = hdmi.features.Neighborhood()
-    assert "'contrast'" in hdmi.register(fixed, moving, "affine", search=False, features=chosen).settings["features"]
-    for name, pixels in [("a.mha", fixed), ("b.mha", moving)]:
-        sitk.WriteImage(sitk.GetImageFromArray(pixels), tmp_path / name)
-    command("register", "a.mha", "b.mha", "-t", "affine", "--no-search", "-qo", "result")
-    assert "'mean'" in (tmp_path / "result/summary.json").read_text()
+    strength = np.exp(2 * texture((160, 160), blur=5))
+    fixed, moving = strength[5:155, 6:156] * texture((150, 150), 1, 1), strength[:150, :150] * texture((150, 150), 2, 1)
+    result = hdmi.register(fixed, moving, "translation", search=False)
+    assert np.linalg.norm(result.matrix[:2, 2] - [6, 5]) < 1 and result.reliable and result.decisions[-1].kept
+    chosen = hdmi.register(fixed, moving, "translation", search=False, features=hdmi.features.Neighborhood())
+    assert not chosen.reliable and "'contrast'" in chosen.settings["features"]
 
 
 def test_a_limp_spline_does_not_fold():
@@ -100,7 +97,13 @@ def test_the_levels_are_those_given(is_group):
 
 
 @pytest.mark.parametrize(
-    ("hold", "free"), [(["rx", "ry"], [2, 3, 4, 5]), (["rx", "ry", "tx"], [2, 4, 5]), (["tx", "ty", "tz"], [0, 1, 2])]
+    ("hold", "free"),
+    [
+        (["rx", "ry"], [2, 3, 4, 5]),
+        (["rx", "ry", "tx"], [2, 4, 5]),
+        (["tx", "ty", "tz"], [0, 1, 2]),
+        (["rx"], [1, 2, 3, 4, 5]),
+    ],
 )
 def test_held_parameters_stay_and_the_rest_are_found(hold, free):
     parameters = np.array([0.1, -0.15, 0.4, 6, -4, 3])
@@ -130,7 +133,6 @@ def test_parameters_are_held_where_the_initial_transform_has_them():
         ({"levels": 3}, "coarse to fine"),
         ({"levels": (64, 1)}, "few voxels"),
         ({"hold": "rz"}, "list of some"),
-        ({"hold": ["rz"]}, "add up"),
         ({"hold": ["tx", "ty", "tz"], "transform": "translation"}, "nothing can move"),
         ({"hold": ["tx"], "transform": "affine"}, "hold needs"),
     ],

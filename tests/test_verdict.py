@@ -141,7 +141,7 @@ def test_a_pose_on_which_the_parts_disagree_is_vague(monkeypatch):
     bent = ndimage.map_coordinates(scene, [Y + 20 + 4 * np.sin(X / 13), X + 20 + 4 * np.sin(Y / 13)])
     result = hdmi.register(scene[20:180, 20:180], bent)
     assert result.reliable and result.uncertainty > 0.5
-    monkeypatch.setattr("itk_hdmi.presets.VAGUEST", (0.5, (0, 1)))
+    monkeypatch.setattr("itk_hdmi.quality.judging.VAGUEST", (0.5, (0, 1)))
     assert hdmi.register(scene[20:180, 20:180], bent).verdict.doubt == "vague"
     assert hdmi.register(scene[20:180, 20:180], bent, "bspline").reliable
 

@@ -9,6 +9,8 @@ from ..geometry.transforms import Points
 from .history import Decision
 from .parts import part_numbers
 
+SCORING_BATCH, SCORING_BATCHES = 384, 4
+FAINTEST_AGREEMENT = 0.06  # a level that shows less has only noise to add
 CLEAR_GAIN = 3  # in standard errors
 EQUAL = 0.05  # as a share. Scores that differ by less say nothing of which pose is right, however surely they differ
 

@@ -6,14 +6,17 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import presets
 from .._native import fields as kernels
 from ..geometry.splines import Field, Spline
 from ..geometry.transforms import Chain, Forces, Transform
 from ..grid import Grid
 from ..parallel import team
+from ..similarity.scale import PATCH_WIDTH
 from .composing import Composer, as_volume
 from .models import Parameters, SplineModel, Stepper, spline_of
+
+VOXELS_PER_FIELD_CELL = 2  # finer cells gained nothing, since the forces are smoother than that
+LEAST_DENSE_DETERMINANT = 0.05  # anywhere in a cell
 
 
 def as_field(start: Spline, image: Grid, voxel_size: float) -> Field:
@@ -24,7 +27,7 @@ def as_field(start: Spline, image: Grid, voxel_size: float) -> Field:
 
 def field_grid(image: Grid, voxel_size: float) -> Grid:
     """The grid of a field. It covers the image to the outer edges of its pixels, and is nowhere finer than those."""
-    spacing = np.maximum(presets.VOXELS_PER_FIELD_CELL * voxel_size, image.spacing)
+    spacing = np.maximum(VOXELS_PER_FIELD_CELL * voxel_size, image.spacing)
     size = np.where(image.size > 1, np.ceil(image.extent / spacing - 1e-6) + 1, 1)
     return Grid.create(size, spacing, image.center - image.direction @ ((size - 1) / 2 * spacing), image.direction)
 
@@ -58,7 +61,7 @@ class FieldModel(SplineModel):
         for transform, pull, (total, difference) in zip(transforms, forces, gradients, strict=True):
             for part in pull:
                 points, vectors, moments = on_field = cast(Chain, transform).forces_on(0, part)
-                signs = kernels.chessboard(points, presets.PATCH_WIDTH * self._voxel_size)[:, None]
+                signs = kernels.chessboard(points, PATCH_WIDTH * self._voxel_size)[:, None]
                 spline_of(transform).add_gradient(on_field, total)
                 moments = None if moments is None else signs[..., None] * moments
                 spline_of(transform).add_gradient(Forces(points, signs * vectors, moments), difference)
@@ -70,7 +73,7 @@ class FieldModel(SplineModel):
 
 def unfolded(field: Field) -> Field:
     """Smooth the field around every cell in which it may fold or nearly does, ever more widely, until none is left."""
-    grid, vectors, least = field.grid, field.coefficients.copy(), presets.LEAST_DENSE_DETERMINANT
+    grid, vectors, least = field.grid, field.coefficients.copy(), LEAST_DENSE_DETERMINANT
     rows, axes = vectors.reshape(-1, grid.dimension), np.eye(grid.dimension, dtype=int)
     cells, rounds = np.arange(len(rows)), 0
 

@@ -3,13 +3,19 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import presets
 from .._native import updates
 from ..errors import InputError, require_positive
 from ..geometry.splines import Spline
 from ..grid import Grid
 from ..parallel import team
 
+VOXELS_PER_CELL = 12  # a mesh is fitted at the scale where a cell has so many, if the images are that fine
+FEWEST_VOXELS_PER_CELL = 5  # a little over a patch
+CELLS_ACROSS = {2: 20, 3: 32}  # the most that the default gives a side
+BENDING = 0.03  # the penalty's weight, for a match of the usual prominence
+STIFFENING = 3.5  # a power of how much finer a mesh is than VOXELS_PER_CELL; such a mesh would fit the noise
+CHECKS_PER_CELL = 3  # along each axis, for folds
+LEAST_DETERMINANT = 0.1  # at the checked points, which leaves a margin for those between
 _MOST_KNOTS = 2_000_000
 
 
@@ -21,7 +27,7 @@ def plan_meshes(image: Grid, voxel_sizes: list[float], spacing: ArrayLike | None
     extent, finest = image.extent[image.size > 1], voxel_sizes[-1]
     side = float(np.exp(np.log(extent).mean()))
     if spacing is None:
-        spacings = np.array([max(presets.FEWEST_VOXELS_PER_CELL * finest, side / presets.CELLS_ACROSS[len(extent)])])
+        spacings = np.array([max(FEWEST_VOXELS_PER_CELL * finest, side / CELLS_ACROSS[len(extent)])])
     else:
         spacings = np.array([require_positive("grid_spacing", value) for value in np.ravel(spacing).tolist()])
         if len(spacings) not in (1, image.dimension):
@@ -33,7 +39,7 @@ def plan_meshes(image: Grid, voxel_sizes: list[float], spacing: ArrayLike | None
     if spacing is not None and spacings.min() < image.spacing[image.size > 1].min():
         raise InputError(f"grid_spacing={spacing!s} is finer than the pixels. It is in physical units: raise it.")
     count = 1 + max(0, int(np.log2(side / spacings.min() / 1.5)))
-    sizes = [spacings.min() * 2**up / presets.VOXELS_PER_CELL for up in reversed(range(count))]
+    sizes = [spacings.min() * 2**up / VOXELS_PER_CELL for up in reversed(range(count))]
     # A size just above the finest would cost a second copy of the images at full size, and show nothing new.
     sizes = [min(float(size), voxel_sizes[0]) if size > 1.4 * finest else finest for size in sizes]
     return list(zip(knot_grids(image, spacings, count), sizes, strict=True))
@@ -72,18 +78,18 @@ def bending(coefficients: NDArray[np.float64], grid: Grid, scale: float = 1) -> 
 def bending_weight(grid: Grid, voxel_size: float, volume: float, axes: int) -> float:
     """The factor that makes `bending` a mean over the cells that the samples fill, with differences in voxels."""
     cells = max(volume / np.sort(grid.spacing)[-axes:].prod(), 1)
-    fineness = max(presets.VOXELS_PER_CELL * voxel_size / grid.spacing.min(), 1)
-    return presets.BENDING / (cells * voxel_size**2) * fineness**presets.STIFFENING
+    fineness = max(VOXELS_PER_CELL * voxel_size / grid.spacing.min(), 1)
+    return BENDING / (cells * voxel_size**2) * fineness**STIFFENING
 
 
 def unfolded(spline: Spline) -> Spline:
     """Smooths the coefficients around every place that folds or nearly does, until none is left."""
     grid, cells = spline.grid, spline.grid.size - 3
-    size = cells * presets.CHECKS_PER_CELL + 1
+    size = cells * CHECKS_PER_CELL + 1
     in_cells = Grid.create(size, (cells - 2e-9) / (size - 1), 1 + 1e-9)
     checks = Grid.from_matrix(size, grid.index_to_physical @ in_cells.index_to_physical)
     rounds = 0
-    while len(folds := np.flatnonzero(spline.determinants_on(checks) < presets.LEAST_DETERMINANT)):
+    while len(folds := np.flatnonzero(spline.determinants_on(checks) < LEAST_DETERMINANT)):
         from scipy.ndimage import binary_dilation, uniform_filter
 
         rounds += 1

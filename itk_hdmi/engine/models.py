@@ -7,13 +7,14 @@ from typing import Protocol, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import presets
 from .._native.updates import Adam
 from ..geometry.splines import Spline
 from ..geometry.transforms import Affine, Chain, Forces, Matrix, Transform, stages_of
 from ..parallel import team
 from .meshes import unfolded
 from .motions import Motions
+
+MOMENTUM, MEMORY = 0.6, 0.9  # Adam's; both are short, since a run has only tens of steps
 
 Parameters = NDArray[np.float64]
 """(row, ...), in physical units. A row is one of a pair's candidates, or one of a group's members."""
@@ -32,7 +33,7 @@ class Stepper(Protocol):
 class _Adam:
     def __init__(self, start: Parameters) -> None:
         self.position, self.average = start.copy(), start.copy()
-        self._kernel = Adam(self.position.reshape(-1), self.average.reshape(-1), presets.MOMENTUM, presets.MEMORY)
+        self._kernel = Adam(self.position.reshape(-1), self.average.reshape(-1), MOMENTUM, MEMORY)
 
     def step(self, gradient: Parameters, size: float, weight: float) -> None:
         self._kernel.step(team(), gradient.ravel(), size, weight)

@@ -37,3 +37,11 @@ class Schedule:
             batches=batches,
             batch_size=max(128, round(self.batch_size * factor * self.batches / batches)),
         )
+
+
+POOL = 4000  # for a level: about ten batches, whose noise the next level removes
+ROUGH_POOL = 8000  # for the uncertainty of a pose that is only a start
+FINAL_POOL = 32_000  # for the last stage, where the pool's own noise is the error that remains
+MULTI_START = Schedule(0.4, 18, decay=0.4, batch_size=320)  # for several candidates, each near its optimum
+APPROACH = Schedule(0.25, 60, tolerance=0.25, fewest_steps=12, batch_size=384, batches=2)  # for a lone candidate
+REFINE = Schedule(0.12, 120, tolerance=0.025, fewest_steps=60, batches=2)

@@ -11,9 +11,21 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import presets
 from ..filtering import smoothed
+from .channels import MOST_CHANNELS
 from .image import Image
+
+CUT_SHARE = 0.4  # of a side: content that meets padding along so much was cut there, and does not merely touch it
+SOFT_BORDER = 0.08  # of the range: how far a border that is not of one value may vary
+BORDER_MARGIN, WIDEST_BORDER_EDGE = 2, 14  # in pixels of a survey that has at most 256 a side, or 96 in 3D
+STILL_RISING = 1.08  # from one such pixel to the next. An edge that rises less has ended
+BORDER_REGULARITY = {2: 0.65, 3: 0.55}  # the share of an outline that is straight or round. Heads stay below it
+ONE_SIDED_REGULARITY = 0.8  # the same, where the border does not go all the way round. A part of an outline says less
+STRETCHED_REGULARITY = 0.95  # the same, for an ellipse
+BULGE = 4  # straightness is judged over a length in which a ball of the content's size would bulge by so many pixels
+ROUNDNESS = 0.015  # of the radius
+LEAST_BORDER_RADIUS = {2: 0.3, 3: 0.45}  # of the shortest side. What is smaller is an object, such as a cell
+CONTENT_OVER_NOISE = 2  # a shape that varies no more inside than outside has only its outline to go by
 
 Mask = NDArray[np.bool_]
 
@@ -33,7 +45,7 @@ def inside_of_border(image: Image, may_be_blurred: bool = False) -> Mask | None:
     spacing = np.compress(np.greater(image.grid.shape, 1), image.grid.per_array_axis(image.grid.spacing))
     if len(shape) < 2 or (image.has_alpha and not image.pixels[..., -1].all()):  # transparency is a mask
         return None
-    pixels = image.pixels.reshape(*shape, -1)[..., : min(image.channels - image.has_alpha, presets.MOST_CHANNELS)]
+    pixels = image.pixels.reshape(*shape, -1)[..., : min(image.channels - image.has_alpha, MOST_CHANNELS)]
     box = _without_padding(pixels)
     window = _window(pixels[box], spacing, may_be_blurred or len(shape) == 2)
     if window is None and pixels[box].shape == pixels.shape:
@@ -53,7 +65,7 @@ def _without_padding(pixels: NDArray) -> tuple[slice, ...]:
     for axis, side in product(range(dimension), (0, -1)):
         face = np.moveaxis(pixels[content], axis, 0)[side]
         fill = np.moveaxis(pixels, axis, 0)[side][(0,) * (dimension - 1)]
-        if (face != fill).any(axis=-1).mean() < presets.CUT_SHARE ** (dimension - 1):  # an object only touches it
+        if (face != fill).any(axis=-1).mean() < CUT_SHARE ** (dimension - 1):  # an object only touches it
             layers[axis][side] = 0
         elif layers[axis][side] and face.size and pixels[content].shape[axis] > _SMALLEST_SIDE:
             layers[axis][side] += 1  # interpolation may have blended this one with the padding
@@ -84,23 +96,23 @@ def _window(pixels: NDArray, spacing: NDArray[np.float64], may_be_soft: bool) ->
     distances = np.abs(np.subtract(survey, fill, dtype=float)).max(axis=-1)
     is_missing = ~np.isfinite(distances)
     distances[is_missing] = 0
-    for flat in [*([presets.SOFT_BORDER * np.quantile(distances, 0.99)] if may_be_soft else []), 0]:
+    for flat in [*([SOFT_BORDER * np.quantile(distances, 0.99)] if may_be_soft else []), 0]:
         is_content = is_missing | (distances > flat)
         if is_content.mean() > 0.99:
             continue
         # Smoothing passes over lettering on the border, and over dark specks in the content.
         is_content = smoothed(is_content[..., None], [1.5] * dimension, [1] * dimension)[..., 0] > 0.5
-        least = max(presets.BORDER_REGULARITY.values()) if flat else presets.BORDER_REGULARITY[dimension]
-        least = least if is_content[at_corners].mean() <= 0.25 else presets.ONE_SIDED_REGULARITY
+        least = max(BORDER_REGULARITY.values()) if flat else BORDER_REGULARITY[dimension]
+        least = least if is_content[at_corners].mean() <= 0.25 else ONE_SIDED_REGULARITY
         if _regular_share(is_content, spacing * steps) < least:
             continue
         depths = _depths(is_content)
-        margin = _width_of_edge(depths, distances, flat) if flat else presets.BORDER_MARGIN
+        margin = _width_of_edge(depths, distances, flat) if flat else BORDER_MARGIN
         if margin is None or (inside := depths >= margin).sum() < _SMALLEST_SIDE**dimension:
             continue
         outside = distances[depths < -margin]
         noise = outside.std() if flat and len(outside) else 0
-        if distances[inside].std() > presets.CONTENT_OVER_NOISE * noise + 1e-6 * distances.max():
+        if distances[inside].std() > CONTENT_OVER_NOISE * noise + 1e-6 * distances.max():
             for axis, step in enumerate(steps):
                 inside = inside.take((np.arange(pixels.shape[axis]) + step // 2) // step, axis, mode="clip")
             return inside
@@ -109,10 +121,10 @@ def _window(pixels: NDArray, spacing: NDArray[np.float64], may_be_soft: bool) ->
 
 def _width_of_edge(depths: NDArray[np.int16], distances: NDArray[np.float64], flat: float) -> int | None:
     """How many pixels a soft edge takes to rise to the content. It is None for a slow fade, such as a sky's."""
-    is_near = (depths >= 0) & (depths <= presets.WIDEST_BORDER_EDGE)
+    is_near = (depths >= 0) & (depths <= WIDEST_BORDER_EDGE)
     heights = np.bincount(depths[is_near], distances[is_near]) / np.bincount(depths[is_near]).clip(1)
-    (level,) = np.nonzero((heights[1:] < presets.STILL_RISING * heights[:-1]) & (heights[:-1] > 2 * flat))
-    return int(level[0]) + presets.BORDER_MARGIN if len(level) else None
+    (level,) = np.nonzero((heights[1:] < STILL_RISING * heights[:-1]) & (heights[:-1] > 2 * flat))
+    return int(level[0]) + BORDER_MARGIN if len(level) else None
 
 
 def _thinned(pixels: NDArray) -> tuple[NDArray, list[int]]:
@@ -139,7 +151,7 @@ def _regular_share(is_content: Mask, spacing: NDArray[np.float64]) -> float:
     """How much of the content's outline is straight along some direction, or lies on one large circle or sphere."""
     places, straight = [], []
     radius = is_content.sum() ** (1 / is_content.ndim) / 2
-    lag = max(3, round(np.sqrt(presets.BULGE * radius)))
+    lag = max(3, round(np.sqrt(BULGE * radius)))
     numbers = np.arange(is_content.size).reshape(is_content.shape)
     for rays, numbered in zip(_rays(is_content), _rays(numbers), strict=True):
         first = rays.argmax(axis=-1)
@@ -163,7 +175,7 @@ def _regular_share(is_content: Mask, spacing: NDArray[np.float64]) -> float:
     share = (is_straight | _on_ellipses(points, pixel, is_stretched=False)).mean(axis=-1).max()
     # A round photograph may have been stretched. A head is nearly an ellipse too, so this must explain more.
     stretched = (is_straight | _on_ellipses(points, pixel, is_stretched=True)).mean(axis=-1).max()
-    return float(max(share, stretched * (is_content.ndim == 2 and stretched > presets.STRETCHED_REGULARITY)))
+    return float(max(share, stretched * (is_content.ndim == 2 and stretched > STRETCHED_REGULARITY)))
 
 
 def _on_ellipses(points: NDArray[np.float64], pixel: float, is_stretched: bool) -> Mask:
@@ -178,8 +190,6 @@ def _on_ellipses(points: NDArray[np.float64], pixel: float, is_stretched: bool) 
     bends, slopes = np.split(fitted[:, None, :-1], [squares.shape[1]], axis=-1)
     steepness = np.linalg.norm(2 * bends * points + slopes, axis=-1).clip(1e-12)
     radii = steepness / (2 * np.abs(bends).mean(axis=-1).clip(1e-12))
-    is_large = (
-        (bends * bends[..., :1] > 0).all(axis=-1) & (radii > presets.LEAST_BORDER_RADIUS[points.shape[1]]) & (radii < 2)
-    )
-    slack = np.maximum(0.7 * pixel, presets.ROUNDNESS * np.minimum(radii, 0.5))
+    is_large = (bends * bends[..., :1] > 0).all(axis=-1) & (radii > LEAST_BORDER_RADIUS[points.shape[1]]) & (radii < 2)
+    slack = np.maximum(0.7 * pixel, ROUNDNESS * np.minimum(radii, 0.5))
     return is_large & (np.abs(fitted @ rows.T) <= slack * steepness)

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from ..parallel import map_ranges
 from .image import Image
 
+MOST_CHANNELS = 6  # more are reduced to so many principal components, since a patch's cost grows with each
 _SURVEYED_PIXELS = 2000
 _SLAB_VALUES = 2**18
 _ROUNDS = 6

@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import presets
 from .._native import filters
 from ..errors import InputError
 from ..parallel import map_ranges
-from .channels import principal_channels
+from .channels import MOST_CHANNELS, principal_channels
 from .image import Image
 from .missing import usable_pixels
 from .raster import Raster
 
+EQUALIZATION = 0.7  # how far a histogram is flattened: enough for soft tissue to count beside bone
 MOST_VALUES = 2**27  # larger images are shrunk as they are converted
 _SLAB_VALUES = 2**19
 _SURVEYED_PIXELS = 50_000
@@ -103,7 +103,7 @@ def standardize(
     mask: NDArray[np.bool_] | None,
     name: str,
     reduces: bool = True,
-    equalization: float = presets.EQUALIZATION,
+    equalization: float = EQUALIZATION,
 ) -> Raster:
     """Converts a slab at a time, so that a huge image never exists in floats at its full size.
 
@@ -112,8 +112,8 @@ def standardize(
     usable = usable_pixels(image, mask)
     if usable is not None and not usable.any():
         raise InputError(f"The {name} has no usable pixel: all are NaN, transparent or masked. Check it and its mask.")
-    if reduces and image.channels - image.has_alpha > presets.MOST_CHANNELS:
-        image, weights = principal_channels(image, usable, presets.MOST_CHANNELS)
+    if reduces and image.channels - image.has_alpha > MOST_CHANNELS:
+        image, weights = principal_channels(image, usable, MOST_CHANNELS)
         curves = [
             replace(c, table=c.table * weights[c.channel]) for c in find_curves(image, usable, name, equalization)
         ]

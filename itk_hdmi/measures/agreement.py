@@ -9,13 +9,14 @@ out samples that are neighbours merely because their patches overlap, which is w
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import presets
 from .._native.agreement import shared_neighbours
 from ..parallel import team
 from .batches import Batches
 
+AGREEMENT_NEIGHBOURS = 12  # enough that some are left once those that share pixels are taken out
+
 
 def agreement(pair: Batches, places: NDArray[np.float64], apart: float) -> NDArray[np.float32]:
     """(batch, sample), in nats, and 0 where unused. Samples whose `places` are within `apart` are no neighbours."""
-    pair = pair.with_at_least(3 * presets.AGREEMENT_NEIGHBOURS)
-    return shared_neighbours(team(), pair.nearest(presets.AGREEMENT_NEIGHBOURS, in_all=False), pair.used, places, apart)
+    pair = pair.with_at_least(3 * AGREEMENT_NEIGHBOURS)
+    return shared_neighbours(team(), pair.nearest(AGREEMENT_NEIGHBOURS, in_all=False), pair.used, places, apart)

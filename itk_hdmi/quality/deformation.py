@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import presets
 from ..engine.candidate import Candidate
-from ..engine.parts import parts
+from ..engine.compare import SCORING_BATCH
+from ..engine.parts import PARTS, parts
 from ..engine.plan import Plan
+from ..engine.schedule import FINAL_POOL, POOL
 from ..filtering import smoothed
 from ..geometry.transforms import Points, Transform
 from ..grid import Grid
@@ -16,6 +17,10 @@ from ..images.image import Image
 from ..images.placing import resized
 from ..similarity.objective import Objective
 from .verdict import Doubt
+
+STRAINED = (5, 0.1)  # a change of volume, and the share of the samples that may undergo more
+UNMATCHED = (0.2, 0.2)  # a share of the good parts' agreement, and the share of the parts that may have less
+SAMPLES_PER_MAP_CELL = 4  # before the map is smoothed
 
 
 def assess(plan: Plan, candidate: Candidate) -> tuple[list[Doubt | None], Image]:
@@ -31,17 +36,17 @@ def surveyed(
     objective: Objective, transforms: Sequence[Transform], rng: np.random.Generator
 ) -> tuple[Points, NDArray[np.float32]]:
     """Samples from all over the overlap, and the agreement at each."""
-    pool = objective.draw(int(np.clip(objective.voxels // 4, presets.POOL, presets.FINAL_POOL)), rng, transforms)
+    pool = objective.draw(int(np.clip(objective.voxels // 4, POOL, FINAL_POOL)), rng, transforms)
     objective.require_samples(pool)
-    samples = pool.take(pool.split(presets.SCORING_BATCH))
+    samples = pool.take(pool.split(SCORING_BATCH))
     return samples.points[samples.present], objective.agreements(samples, transforms)[samples.present]
 
 
 def doubt_of(determinants: NDArray[np.float64], points: Points, agreements: NDArray[np.float32]) -> Doubt | None:
     """Any doubt about a deformation, from its changes of volume and from the agreement at some points."""
-    if len(points) < 2 * presets.PARTS:
+    if len(points) < 2 * PARTS:
         return None
-    (factor, most_strained), (faint, most_unmatched) = presets.STRAINED, presets.UNMATCHED
+    (factor, most_strained), (faint, most_unmatched) = STRAINED, UNMATCHED
     each = agreements[parts(points)]
     means, errors = each.mean(axis=1), each.std(axis=1) / np.sqrt(each.shape[1])
     if np.mean((determinants < 1 / factor) | (determinants > factor)) > most_strained:
@@ -51,7 +56,7 @@ def doubt_of(determinants: NDArray[np.float64], points: Points, agreements: NDAr
 
 def _map(grid: Grid, points: Points, agreements: NDArray[np.float32]) -> Image:
     """Local means on a coarse grid, and NaN where hardly any samples lie."""
-    cell = (grid.extent[grid.size > 1].prod() * presets.SAMPLES_PER_MAP_CELL / len(points)) ** (1 / grid.rank)
+    cell = (grid.extent[grid.size > 1].prod() * SAMPLES_PER_MAP_CELL / len(points)) ** (1 / grid.rank)
     size = np.clip(np.round(grid.extent / cell), 1, grid.size).astype(int)
     coarse = resized(grid, size)
     cells = coarse.nearest_pixels(points)

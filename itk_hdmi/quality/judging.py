@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from .. import presets
 from ..engine.candidate import Candidate, matrices_of
 from ..engine.plan import Plan
-from ..start.peaks import Survey
+from ..start.peaks import POLISHING, SAME_PEAK, Survey
 from .evidence import Evidence
 from .patches import of_patches
 from .verdict import Verdict
+
+VAGUEST = (8, (0.01, 0.05))  # the uncertainty may reach so many pixels, within these shares of a side
 
 
 def verdict_on(
@@ -30,7 +31,7 @@ def verdict_on(
 
 def with_vagueness(verdict: Verdict, found: Candidate) -> Verdict:
     """A pose that nothing will improve must be known closely, too."""
-    (pixels, shares), problem = presets.VAGUEST, found.problem
+    (pixels, shares), problem = VAGUEST, found.problem
     limit = np.clip(pixels * problem.pixel_size, *np.multiply(shares, problem.volume ** (1 / found.grid.rank)))
     return replace(verdict, doubt="vague") if verdict.reliable and found.uncertainties[0] > limit else verdict
 
@@ -42,8 +43,8 @@ def standing(verdict: Verdict, advantage: float = 1) -> tuple[bool, bool, float]
 
 def _of_edges(winner: Candidate, survey: Survey) -> Evidence:
     """The winner gets the alignment of the peak that it lies on, if any, which was improved just as its rivals were."""
-    edges, matrix, reach = survey.edges, winner.matrices[0], presets.SAME_PEAK * survey.cell
-    overlap = edges.overlap(matrix, survey.cell / presets.POLISHING[edges.dimension][1])
+    edges, matrix, reach = survey.edges, winner.matrices[0], SAME_PEAK * survey.cell
+    overlap = edges.overlap(matrix, survey.cell / POLISHING[edges.dimension][1])
     peaks = list(zip(survey.peaks, edges.motions.distances(matrices_of(survey.peaks), matrix), strict=True))
     height = max(1e-9, overlap.alignment(matrix), *(peak.alignment for peak, gap in peaks if gap < reach / 3))
     rival, mirror = (

@@ -6,30 +6,41 @@ from itertools import product
 
 import numpy as np
 
-from .. import presets
 from ..engine.candidate import Candidate, matrices_of
+from ..engine.compare import SCORING_BATCH, SCORING_BATCHES
 from ..engine.level import Level
 from ..engine.motions import rigid_or_less
 from ..engine.parts import breadth, centre_of
 from ..engine.plan import Plan
+from ..engine.schedule import MULTI_START
 from ..geometry.transforms import Matrix
 from ..start.correlation import repeats
+from ..start.peaks import CLOSEST_RIVAL, LEAST_PROMINENCE
 from .evidence import Evidence, if_clearly_better
+
+SCORE_NOISE = 0.01  # about what so many samples leave
+BEYOND_DOUBT = 9  # one level that shows this much needs no second
+NEARBY_POSES = 20  # enough for their standard deviation
+NEARBY = 6  # far enough that no patch meets its old partner
+RIVALS = 3  # from the search, which are optimised again at each level that is judged
 
 
 def of_patches(plan: Plan, winner: Candidate, rivals: Sequence[Candidate]) -> Evidence:
     """From the winner's two best levels, since a real match shows at more than one scale."""
     found = []
     for evidence in _at_each_level(plan, winner, rivals):
-        is_clear = evidence.verdict().reliable and evidence.mirror <= presets.CLOSEST_RIVAL["patches"]
-        if is_clear and evidence.prominence > presets.BEYOND_DOUBT:
+        is_clear = evidence.verdict().reliable and evidence.mirror <= CLOSEST_RIVAL["patches"]
+        if is_clear and evidence.prominence > BEYOND_DOUBT:
             return evidence
         found.append(evidence)
     on_mirrors = max(found, key=lambda one: abs(one.mirror - 1) * one.prominence * (one.mirror > 0))
     if on_mirrors.verdict().doubt == "mirror":
         return on_mirrors
     prominences, shares, mirrors, breadths, _ = zip(*sorted(found, reverse=True)[:2], strict=True)
-    return Evidence(float(np.mean(prominences)), min(shares), min(mirrors), max(breadths), "patches")
+    # Fine detail tells poses apart best, so a coarser level cannot clear the winner of a rival that shows in it.
+    finest_first, least = [*found[-2::-1], found[-1]], LEAST_PROMINENCE["patches"]
+    in_detail = next((one.rival for one in finest_first if one.prominence * max(one.rival, 1) >= least), 0)
+    return Evidence(float(np.mean(prominences)), max(min(shares), in_detail), min(mirrors), max(breadths), "patches")
 
 
 def without_rivals(plan: Plan, winner: Candidate) -> Evidence:
@@ -37,7 +48,7 @@ def without_rivals(plan: Plan, winner: Candidate) -> Evidence:
     sizes, found = winner.problem.voxel_sizes, []
     for voxel_size in sizes[1:] + sizes[:1]:
         found.append(_at_one_level(plan, voxel_size, [winner]))
-        if found[-1].prominence > presets.BEYOND_DOUBT:
+        if found[-1].prominence > BEYOND_DOUBT:
             return found[-1]
     return max(found)._replace(prominence=float(np.mean([one.prominence for one in sorted(found)[-2:]])))
 
@@ -46,13 +57,13 @@ def _at_each_level(plan: Plan, winner: Candidate, rivals: Sequence[Candidate]) -
     """The winner, its rivals and its own repeats are optimised alike, and then scored on fresh samples."""
     may_turn = plan.settings.search and plan.kind != "translation" and plan.held is None
     plan, sizes = replace(plan.changed(effort=1), held=None), winner.problem.voxel_sizes  # no verdict depends on those
-    rivals = [one for one in rivals if one.may_win][: presets.RIVALS] + [one for one in rivals if not one.may_win][:1]
+    rivals = [one for one in rivals if one.may_win][:RIVALS] + [one for one in rivals if not one.may_win][:1]
     rivals += _half_turn_and_mirror(Level.create(plan, winner, sizes[0]), winner, may_turn)
     for voxel_size in sizes[1:] + sizes[:1]:
         level = Level.create(plan, winner, voxel_size)
-        shifts = repeats(level.objective.views[0].raster, voxel_size, presets.NEARBY * voxel_size)
+        shifts = repeats(level.objective.views[0].raster, voxel_size, NEARBY * voxel_size)
         copies = [replace(winner, matrices=matrix[None]) for matrix in level.motions.shifted(winner.matrices, shifts)]
-        yield _at_one_level(plan, voxel_size, level.fitted([winner, *rivals, *copies], presets.FOR_A_RIVAL))
+        yield _at_one_level(plan, voxel_size, level.fitted([winner, *rivals, *copies], MULTI_START))
 
 
 def _at_one_level(plan: Plan, voxel_size: float, poses: list[Candidate]) -> Evidence:
@@ -61,19 +72,24 @@ def _at_one_level(plan: Plan, voxel_size: float, poses: list[Candidate]) -> Evid
     Heights are measured from the mean of some nearby poses, which match by chance alone.
     """
     rigid = plan.changed(transform=rigid_or_less(plan.kind), effort=1)
-    level = Level.create(rigid, poses[0], voxel_size, presets.SCORING_BATCH * presets.SCORING_BATCHES)
-    matrices, distance = matrices_of(poses), presets.NEARBY * voxel_size
-    directions = plan.rng.normal(size=(presets.NEARBY_POSES, len(level.motions)))
+    level = Level.create(rigid, poses[0], voxel_size, SCORING_BATCH * SCORING_BATCHES)
+    matrices, distance = matrices_of(poses), NEARBY * voxel_size
+    directions = plan.rng.normal(size=(NEARBY_POSES, len(level.motions)))
     nearby = level.motions.moved(matrices[:1], distance * directions / np.linalg.norm(directions, axis=1)[:, None])
     points, each = level.agreements(np.concatenate([matrices, nearby]))
     ground, lands = each[len(poses) :].mean(axis=0), each[0] != 0
     heights, chance = np.split(each.mean(axis=1, dtype=float) - float(ground.mean()), [len(poses)])
-    height = max(heights[0], presets.SCORE_NOISE)
-    shares = heights / height * (level.motions.distances(matrices, matrices[0]) > distance)
+    height = max(heights[0], SCORE_NOISE)
+
+    # A repeat of the pattern only has less overlap. So a rival is also compared where both poses land, if that is much.
+    both, excess = lands & (each[: len(poses)] != 0), each[: len(poses)] - ground
+    winners = np.maximum((excess[0] * both).mean(axis=1), SCORE_NOISE)
+    alike = (excess * both).mean(axis=1) / winners * (winners > height / 2)
+    shares = np.maximum(heights / height, alike) * (level.motions.distances(matrices, matrices[0]) > distance)
     may_win, is_mirrored = np.array([pose.may_win for pose in poses]), plan.is_mirrored(matrices)
     ruled_out = if_clearly_better(shares[~may_win & ~is_mirrored].max(initial=0))
     return Evidence(
-        float(height / max(chance.std(ddof=1), presets.SCORE_NOISE)),
+        float(height / max(chance.std(ddof=1), SCORE_NOISE)),
         float(max(shares[may_win].max(), chance.max() / height, ruled_out)),
         float(shares[~may_win & is_mirrored].max(initial=0)),
         breadth(points[lands], (each[0] - ground)[lands]),
@@ -91,6 +107,6 @@ def _half_turn_and_mirror(level: Level, winner: Candidate, may_turn: bool) -> li
     matrices = winner.matrices @ flips
     may_win = may_turn & (level.plan.settings.allow_mirror | ~level.plan.is_mirrored(matrices))
     poses = [replace(winner, matrices=matrix[None], may_win=may) for matrix, may in zip(matrices, may_win, strict=True)]
-    poses = [pose for pose, _ in level.ranked(level.fitted(poses, presets.FOR_A_RIVAL))]
+    poses = [pose for pose, _ in level.ranked(level.fitted(poses, MULTI_START))]
     mirrored = [pose for pose in poses if level.plan.is_mirrored(pose.matrices)[0]]
     return [pose for pose in poses if pose not in mirrored[1:]]

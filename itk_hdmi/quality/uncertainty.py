@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import presets
 from ..engine.motions import Motions
-from ..engine.parts import parts
+from ..engine.parts import PARTS, parts
 from ..geometry.transforms import Forces, Matrix
 
+FLATTEST = 0.25  # of the curvature that a direction's gradients lead one to expect. Less would be noise
 _SHARES = 8  # into which each part's samples are dealt
 
 Pull = Callable[[Matrix, int], Forces]
@@ -37,12 +37,12 @@ def estimate(pull: Pull, motions: Motions, matrix: Matrix, reach: float, samples
     """
     forces, count = pull(matrix[None], 12 * samples), len(motions)
     unknown = Estimate(matrix, np.eye(count) * motions.radius**2 / max(count, 1))
-    if len(forces.points) < presets.PARTS * _SHARES or not count or not forces.vectors.any():
+    if len(forces.points) < PARTS * _SHARES or not count or not forces.vectors.any():
         return unknown
     order = parts(forces.points)
     order = order[:, : order.shape[1] // _SHARES * _SHARES].reshape(len(order), -1, _SHARES).swapaxes(1, 2).ravel()
     ordered = Forces._make(None if own is None else own.take(order, axis=0) for own in forces)
-    shares = motions.pulled(ordered, matrix, np.tile(matrix, (presets.PARTS * _SHARES, 1, 1)))
+    shares = motions.pulled(ordered, matrix, np.tile(matrix, (PARTS * _SHARES, 1, 1)))
     shares -= shares.mean(axis=0)
     strengths, axes = np.linalg.eigh(shares.T @ shares)
     strengths = np.maximum(strengths / strengths[-1], 1e-6)
@@ -53,9 +53,9 @@ def estimate(pull: Pull, motions: Motions, matrix: Matrix, reach: float, samples
     curvatures = np.diag((behind - ahead) @ axes) / (2 * steps)
     if curvatures.sum() <= 0:
         return unknown
-    curvatures = np.maximum(curvatures, presets.FLATTEST * strengths * curvatures.sum() / strengths.sum())
-    errors = shares.reshape(presets.PARTS, _SHARES, count).sum(axis=1) @ axes / curvatures
-    variances = np.square(errors).sum(axis=0) * presets.PARTS / (presets.PARTS - count)
+    curvatures = np.maximum(curvatures, FLATTEST * strengths * curvatures.sum() / strengths.sum())
+    errors = shares.reshape(PARTS, _SHARES, count).sum(axis=1) @ axes / curvatures
+    variances = np.square(errors).sum(axis=0) * PARTS / (PARTS - count)
     return Estimate(matrix, axes * variances @ axes.T)
 
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from .. import presets
 from ..engine.candidate import Candidate
 from ..engine.fit import Stage, fit
 from ..engine.holdout import Holdout, is_kept
@@ -18,6 +17,12 @@ from ..geometry.splines import Spline
 from ..grid import Grid
 from ..quality.patches import without_rivals
 
+COARSE_MESH = Schedule(0.3, 50, decay=0.4, batches=4)
+FINE_MESH = Schedule(0.2, 100, decay=0.25, batch_size=1024, batches=4)
+VOXELS_FOR_FULL_EFFORT = {2: 10_000, 3: 200_000}  # an image with fewer has few coefficients to fit
+USUAL_PROMINENCE = 25
+STIFFNESS_RANGE = (0.7, 3)  # of the factor by which a stronger or weaker match may bend more or less
+
 
 def bend(plan: Plan, start: Candidate) -> Candidate:
     """Each mesh is fitted without some held-out samples. Only if those gain is the bending kept, and fitted to all."""
@@ -26,14 +31,14 @@ def bend(plan: Plan, start: Candidate) -> Candidate:
     *stretches, last = stiffened.parts([1] * len(meshes) + [4])
     holdout, bent = Holdout.create(start.problem.at(meshes[-1][1]), start, plan), _flat(start, meshes[0][0])
     for mesh, stretch in zip(meshes, stretches, strict=True):
-        bent = _fitted(stretch, bent, *mesh, presets.COARSE_MESH, holdout)
+        bent = _fitted(stretch, bent, *mesh, COARSE_MESH, holdout)
 
     # An overfitted spline may still be right at half its size.
     halved = replace(bent, splines=[replace(one, coefficients=one.coefficients / 2) for one in bent.splines])
     gain = max((holdout.gain(plan.transforms(one)) for one in (bent, halved)), key=lambda gain: gain.change)
     if not is_kept(plan, start, gain, "a B-spline"):
         return _flat(start, meshes[-1][0])
-    return _fitted(last, bent, *meshes[-1], presets.FINE_MESH)
+    return _fitted(last, bent, *meshes[-1], FINE_MESH)
 
 
 def _flat(candidate: Candidate, grid: Grid) -> Candidate:
@@ -47,7 +52,7 @@ def _fitted(
     problem, objective = candidate.problem, candidate.problem.at(voxel_size)
     rank, linear = len(objective.views[0].axes), plan.linear_parts(candidate)
     splines = [one if one.grid is grid else Spline(refined(one.coefficients, grid), grid) for one in candidate.splines]
-    size = problem.volume / problem.voxel_sizes[-1] ** rank / presets.VOXELS_FOR_FULL_EFFORT[rank]
+    size = problem.volume / problem.voxel_sizes[-1] ** rank / VOXELS_FOR_FULL_EFFORT[rank]
     schedule = schedule.with_effort(plan.settings.effort * float(np.clip(size, 0.25, 1)))
     pool = objective.draw(schedule.pool_size, plan.rng, linear)
     objective.require_samples(pool)
@@ -63,5 +68,5 @@ def _weakness(plan: Plan, candidate: Candidate) -> float:
     """A factor on the penalty. The weaker a pair's match is, the less it may bend."""
     if not candidate.problem.has_fixed:
         return 1
-    weakness = presets.USUAL_PROMINENCE / max(without_rivals(plan, candidate).prominence, 1e-9)
-    return float(np.clip(weakness, *presets.STIFFNESS_RANGE))
+    weakness = USUAL_PROMINENCE / max(without_rivals(plan, candidate).prominence, 1e-9)
+    return float(np.clip(weakness, *STIFFNESS_RANGE))

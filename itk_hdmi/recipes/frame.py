@@ -4,27 +4,32 @@ from dataclasses import replace
 
 import numpy as np
 
-from .. import presets
 from ..engine.candidate import Candidate, matrices_of
 from ..engine.compare import compare
 from ..engine.level import Level
 from ..engine.plan import Plan
+from ..engine.schedule import FINAL_POOL, POOL, Schedule
 from ..features import Neighborhood
 from ..geometry.transforms import Affine
 from ..quality.estimates import by_criterion
 from ..quality.guesses import without_guesses
 from ..quality.judging import with_vagueness
-from ..quality.patches import without_rivals
+from ..quality.patches import BEYOND_DOUBT, without_rivals
 from ..start.descent import descend
 from .answer import Answer
 from .matrix import rough_matrix
 from .refining import placed_at
 
+POOR_MATCH = 0.6  # of the frames' usual agreement
+SAME_CONTRAST = 0.98  # a correlation. It is taken at a coarse level, where noise hardly lowers it
+SAMPLES_PER_VOXEL = 3  # of a small frame. More would only repeat its pixels
+REFINE_A_FRAME = Schedule(0.1, 60, decay=0.2, batches=4)
+
 
 def place_frame(plan: Plan, starts: list[Candidate], usual_agreement: float) -> Answer:
     """Follow it from the starts. If it then matches poorly, look for it everywhere."""
     near, problem = _followed(plan, starts), starts[0].problem
-    if near.verdicts[0].reliable and near.found.agreement > presets.POOR_MATCH * usual_agreement:
+    if near.verdicts[0].reliable and near.found.agreement > POOR_MATCH * usual_agreement:
         return near
     searched, (verdict,), *_ = rough_matrix(plan.aside().changed(search=True), problem)
     level = Level.create(plan, searched, problem.voxel_sizes[-1])
@@ -44,19 +49,19 @@ def _followed(plan: Plan, starts: list[Candidate]) -> Answer:
     frame = descend(plan, starts, problem.voxel_sizes[:-1] or problem.voxel_sizes)[0]
     verdict = without_rivals(plan, frame).verdict()
     if plan.settings.features is None:  # raw intensities withstand noise best, but only if they mean the same in both
-        is_alike = _correlation(plan, frame) > presets.SAME_CONTRAST
+        is_alike = _correlation(plan, frame) > SAME_CONTRAST
         patches = Neighborhood(spacing=1, normalize="none" if is_alike else "contrast")
         frame = replace(frame, problem=replace(problem, features=patches))
 
     voxels = problem.volume / problem.voxel_sizes[-1] ** frame.grid.rank
-    count = int(np.clip(presets.SAMPLES_PER_VOXEL * voxels, presets.POOL, presets.FINAL_POOL))
+    count = int(np.clip(SAMPLES_PER_VOXEL * voxels, POOL, FINAL_POOL))
     level = Level.create(plan, frame, problem.voxel_sizes[-1], count, is_alone=True)
-    (frame,) = level.fitted([frame], presets.REFINE_A_FRAME.with_effort(count / presets.FINAL_POOL))
+    (frame,) = level.fitted([frame], REFINE_A_FRAME.with_effort(count / FINAL_POOL))
     found = by_criterion(level, frame)
     if found.uncertainty > problem.pixel_size / 2:  # small moves matter in a series, so only a vague one may be undone
         found = without_guesses(level, frame, found)
     frame = replace(placed_at(level, frame, found), problem=problem, voxel_size=level.voxel_size)
-    if verdict.reliable and verdict.prominence < presets.BEYOND_DOUBT and found.uncertainty >= problem.pixel_size:
+    if verdict.reliable and verdict.prominence < BEYOND_DOUBT and found.uncertainty >= problem.pixel_size:
         verdict = replace(verdict, doubt="vague")  # among many frames, some match by chance
     return Answer(frame, [with_vagueness(verdict, frame)])
 
@@ -65,7 +70,7 @@ def _correlation(plan: Plan, frame: Candidate) -> float:
     """The correlation of the two images' values, in the channel where it is least."""
     assert frame.voxel_size is not None
     objective = frame.problem.at(frame.voxel_size)
-    points, (fixed, moving) = objective.draw(presets.POOL, plan.rng).points, (view.raster for view in objective.views)
+    points, (fixed, moving) = objective.draw(POOL, plan.rng).points, (view.raster for view in objective.views)
     if fixed.channels != moving.channels:
         return 0.0
     values = np.stack([fixed.read(points), moving.read(Affine(frame.matrices[0]).map(points))])

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import presets
 from ..engine.candidate import Candidate
-from ..engine.compare import compare
+from ..engine.compare import SCORING_BATCH, compare
 from ..engine.level import Level
 from ..engine.plan import Plan, running
+from ..engine.schedule import POOL
 from ..engine.settings import Settings
 from ..geometry.transforms import Affine, Points, Transform, fitted_matrix, flattened
 from ..io.images import ImageSource
@@ -22,8 +22,11 @@ from ..results.links import between
 from ..results.mapping import OTHER
 from ..results.space import Space
 from ..similarity.problem import Problem
+from ..start.nearby import WITHOUT_A_SEARCH
 from .matrix import exact_matrix, rough_matrix, with_second_tries
 from .pair import require_sane
+
+FARTHEST_FROM_THE_BEST = (2, 3)  # for a transform found elsewhere: so many pixels, or uncertainties if that is more
 
 
 def judge(
@@ -67,8 +70,8 @@ def judge(
         grid, objective = problem.images[0].grid, problem.at(problem.voxel_sizes[0])
         spaces = {side: Space(image.grid) for side, image in zip(OTHER, problem.images, strict=True)}
         given = flattened(as_transform(between(transform, spaces), grid.dimension))
-        pool = objective.draw(presets.POOL, plan.rng, [given])
-        if len(pool) < presets.SCORING_BATCH:
+        pool = objective.draw(POOL, plan.rng, [given])
+        if len(pool) < SCORING_BATCH:
             return Verdict(0.0, 0.0, "outside")
         points = pool.points[pool.rows]
         linear = given if isinstance(given, Affine) else Affine(fitted_matrix(points, given.map(points)))
@@ -87,7 +90,7 @@ def judge(
 def _doubt_of_bending(plan: Plan, best: Candidate, given: Transform) -> Doubt | None:
     """Any doubt about another tool's deformation.
 
-    It must not match clearly worse than the best matrix does, gain nothing from a shift, and pass the checks of our own.
+    It must not match clearly worse than the best matrix, must gain nothing from a shift, and must pass our checks.
     """
     assert best.voxel_size is not None
     still = replace(best, matrices=np.eye(best.grid.dimension + 1)[None])
@@ -95,15 +98,15 @@ def _doubt_of_bending(plan: Plan, best: Candidate, given: Transform) -> Doubt | 
         plan.changed(transform="translation").starting_at(given, best.grid), still, best.voxel_size, is_alone=True
     )
     gain = compare(*replace(level, plan=plan).scores(best.matrices), *level.scores(still.matrices))
-    shift = level.fitted([still], presets.WITHOUT_A_SEARCH)[0].matrices[0, :-1, -1]
-    if gain.is_clear or np.linalg.norm(shift) > presets.FARTHEST_FROM_THE_BEST[0] * best.problem.pixel_size:
+    shift = level.fitted([still], WITHOUT_A_SEARCH)[0].matrices[0, :-1, -1]
+    if gain.is_clear or np.linalg.norm(shift) > FARTHEST_FROM_THE_BEST[0] * best.problem.pixel_size:
         return "off"
     points, agreements = surveyed(level.objective, [given], plan.rng)
     return doubt_of(given.determinants(points) / np.linalg.det(best.matrices[0]), points, agreements)
 
 
 def _tolerance(best: Candidate) -> float:
-    pixels, uncertainties = presets.FARTHEST_FROM_THE_BEST
+    pixels, uncertainties = FARTHEST_FROM_THE_BEST
     return max(pixels * best.problem.pixel_size, uncertainties * best.uncertainties[0])
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from .. import presets
 from ..engine.candidate import Candidate
 from ..engine.history import Decision
 from ..engine.plan import Plan
+from ..engine.schedule import POOL
 from ..errors import RegistrationError
+from ..quality.evidence import CLEARLY_BETTER
 from ..quality.judging import standing, verdict_on, with_vagueness
 from ..similarity.problem import Problem
 from ..start.descent import descend, descend_from
@@ -44,7 +45,7 @@ def _matrix(plan: Plan, problem: Problem, finish: Callable[[Plan, Candidate, Sur
 
 def _require_overlap(plan: Plan, given: Candidate) -> None:
     objective = given.problem.at(given.problem.voxel_sizes[0])
-    objective.require_samples(pool := objective.draw(presets.POOL, plan.rng))
+    objective.require_samples(pool := objective.draw(POOL, plan.rng))
     if not objective.lands(pool.points, plan.linear_parts(given)).any():
         raise RegistrationError(
             "The images do not overlap under the initial transform. Check that it maps fixed points to moving "
@@ -53,7 +54,7 @@ def _require_overlap(plan: Plan, given: Candidate) -> None:
 
 
 def with_second_tries(recipe: Callable[[Plan, Problem], Answer], plan: Plan, problem: Problem) -> Answer:
-    """While the match is in doubt, follow the recipe in other ways. A later try is kept if its verdict is far better."""
+    """While the match is in doubt, follow the recipe in other ways. A try is kept if its verdict is far better."""
     first, *later = (replace(part, decisions=[]) for part in plan.parts([10, 1, 1]))
     best, decisions, tries = recipe(first, problem), first.decisions, []
     ways = _other_ways(later, problem)
@@ -61,7 +62,7 @@ def with_second_tries(recipe: Callable[[Plan, Problem], Answer], plan: Plan, pro
         tried, other, changed = way
         answer = recipe(other, changed)
         new, old = standing(answer.verdicts[0]), standing(best.verdicts[0])
-        is_kept = new > standing(best.verdicts[0], presets.CLEARLY_BETTER)
+        is_kept = new > standing(best.verdicts[0], CLEARLY_BETTER)
         tries.append(Decision(tried, new[-1] - old[-1], None, "standard deviations of lead over rival poses", is_kept))
         best, decisions = (answer, other.decisions) if is_kept else (best, decisions)
     plan.decisions.extend(decisions + tries)

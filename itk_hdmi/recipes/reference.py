@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from .. import presets
 from ..engine.candidate import Candidate
 from ..engine.motions import drift_of
 from ..engine.plan import Plan
@@ -22,6 +21,9 @@ from ..similarity.scale import voxel_sizes
 from .anchors import best_placement
 from .answer import Answer
 from .frame import place_frame
+
+SURVEYED_FRAMES = 16  # they make the mean, whose noise is then small beside a frame's
+FRAME_BLUR = 0.65  # as METRIC_BLUR, in pixels along each axis. Frames share a grid, so their pixels would line up
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,8 +107,8 @@ def mean_reference(frames: Sequence[Image], mask: Image | None, settings: Settin
 
 
 def _spread_over(frames: Sequence[Image]) -> list[int]:
-    return np.unique(np.linspace(0, len(frames) - 1, presets.SURVEYED_FRAMES).round().astype(int)).tolist()
+    return np.unique(np.linspace(0, len(frames) - 1, SURVEYED_FRAMES).round().astype(int)).tolist()
 
 
 def _prepared(image: Image, mask: Image | None, name: str) -> Pyramid:
-    return Pyramid.create(image, mask, name).blurred(presets.FRAME_BLUR * image.grid.spacing)
+    return Pyramid.create(image, mask, name).blurred(FRAME_BLUR * image.grid.spacing)

@@ -2,15 +2,20 @@
 
 from dataclasses import replace
 
-from .. import presets
 from ..engine.candidate import Candidate
 from ..engine.history import Decision
+from ..engine.holdout import DEFORMED
 from ..engine.level import Level
 from ..engine.plan import Plan
+from ..engine.schedule import FINAL_POOL, REFINE, ROUGH_POOL
 from ..quality.estimates import by_criterion, by_edges
 from ..quality.guesses import without_guesses
 from ..quality.uncertainty import Estimate, combined
 from ..start.peaks import Survey
+
+REFINE_A_HARD_PAIR = replace(REFINE, most_steps=240, batch_size=1024)  # larger batches have less bias
+BIAS = 0.7  # in pixels. Two modalities may place an edge so differently, which no scatter shows
+FAR_BEHIND = 3  # more steps cannot make up for an uncertainty so many times that of the edges
 
 
 def refine(plan: Plan, winner: Candidate, survey: Survey | None) -> Candidate:
@@ -19,17 +24,17 @@ def refine(plan: Plan, winner: Candidate, survey: Survey | None) -> Candidate:
     On a weak match, the result is the mean of that optimum and of where the edges line up best.
     """
     plan.progress(0, "refining")
-    level, others = _last_level(plan, winner, presets.FINAL_POOL), None
-    for schedule in (presets.REFINE, presets.REFINE_A_HARD_PAIR):
+    level, others = _last_level(plan, winner, FINAL_POOL), None
+    for schedule in (REFINE, REFINE_A_HARD_PAIR):
         tolerance = schedule.tolerance * winner.problem.slice_factor**2
         (winner,) = level.fitted([winner], replace(schedule, tolerance=tolerance))
         found = by_criterion(level, winner)
         others = by_edges(level, winner, found, survey) if others is None else others
-        is_outdone = any(found.uncertainty > presets.FAR_BEHIND * other.uncertainty for other in others)
+        is_outdone = any(found.uncertainty > FAR_BEHIND * other.uncertainty for other in others)
         if is_outdone or winner.history[-1].stop_reason == "converged":
             break
     if others:
-        mean = combined([found, *others], level.motions, presets.BIAS * winner.problem.pixel_size)
+        mean = combined([found, *others], level.motions, BIAS * winner.problem.pixel_size)
         tried = "a mean with the pose at which the edges line up best, against the criterion's optimum alone"
         plan.decisions.append(
             Decision(tried, found.uncertainty - mean.uncertainty, None, "physical units of certainty", True)
@@ -40,8 +45,8 @@ def refine(plan: Plan, winner: Candidate, survey: Survey | None) -> Candidate:
 
 def weigh(plan: Plan, winner: Candidate, survey: Survey | None) -> Candidate:
     """As `refine`, but for a pose that is only a start. It is optimised only if it seems too uncertain."""
-    found = by_criterion(level := _last_level(plan, winner, presets.ROUGH_POOL), winner)
-    if found.uncertainty > presets.DEFORMED * winner.problem.pixel_size:
+    found = by_criterion(level := _last_level(plan, winner, ROUGH_POOL), winner)
+    if found.uncertainty > DEFORMED * winner.problem.pixel_size:
         return refine(plan, winner, survey)
     return placed_at(level, winner, without_guesses(level, winner, found))
 

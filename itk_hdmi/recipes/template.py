@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import presets
 from ..engine.fields import field_grid
 from ..engine.motions import drift_of
 from ..engine.settings import EFFORTS, Settings, one_each
@@ -37,6 +36,8 @@ from ..staging import Destination
 from .cohort import short_names
 from .members import Member, Members
 from .workers import Workers, portable
+
+EFFORT_BEFORE_THE_LAST_ROUND = 0.2  # the mean takes out the noise that so little leaves
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -171,7 +172,7 @@ def _built(members: Members, settings: Settings, rounds: int, progress: Progress
     def mean_under(transforms: list[Transform], fill: float = np.nan) -> Image:
         return mean_of((carried(members.each[n].normalized(), grid, transforms[n]) for n in _trusted(results)), fill)
 
-    rough = replace(settings, effort=max(settings.effort * presets.EFFORT_BEFORE_THE_LAST_ROUND, EFFORTS[0]))
+    rough = replace(settings, effort=max(settings.effort * EFFORT_BEFORE_THE_LAST_ROUND, EFFORTS[0]))
     first, *others = progress.parts([1] * rounds + [3])
     results = members.placed(rough, first)
     for stretch in others:

@@ -6,13 +6,13 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import presets
 from ..engine.candidate import Candidate
 from ..engine.compare import CLEAR_GAIN
 from ..engine.history import Decision
 from ..engine.level import Level
 from ..engine.motions import drift_of
 from ..engine.plan import Plan
+from ..engine.schedule import APPROACH, FINAL_POOL, REFINE, ROUGH_POOL
 from ..geometry.transforms import Affine, Matrix
 from ..grid import Grid
 from ..images.averaging import typical_grid
@@ -23,6 +23,8 @@ from ..similarity.problem import Problem
 from .answer import Answer
 from .matrix import rough_matrix
 
+REFINE_A_GROUP = replace(REFINE, most_steps=300)
+
 
 def align_together(plan: Plan, problem: Problem) -> Answer:
     searching, fitting, judging = plan.parts([4, 5, 1])
@@ -32,11 +34,12 @@ def align_together(plan: Plan, problem: Problem) -> Answer:
     group = _centred(plan, _searched(searching, group)) if plan.settings.search else group
     group = replace(group, grid=typical_grid(grids, group.matrices))
 
-    stages = [(voxel_size, presets.APPROACH, presets.ROUGH_POOL) for voxel_size in problem.voxel_sizes]
-    stages += [] if plan.settings.bends else [(problem.voxel_sizes[-1], presets.REFINE_A_GROUP, presets.FINAL_POOL)]
-    for number, (voxel_size, schedule, samples) in enumerate(stages):
-        fitting.progress(number / len(stages), f"{plan.kind} at {voxel_size:.3g}")
-        (group,) = Level.create(plan, group, voxel_size, samples, is_alone=True).fitted([group], schedule)
+    for number, voxel_size in enumerate(problem.voxel_sizes):
+        fitting.progress(number / len(problem.voxel_sizes), f"{plan.kind} at {voxel_size:.3g}")
+        (group,) = Level.create(plan, group, voxel_size, ROUGH_POOL, is_alone=True).fitted([group], APPROACH)
+    if not plan.settings.bends:
+        level = Level.create(plan, group, problem.voxel_sizes[-1], FINAL_POOL, is_alone=True)
+        (group,) = level.fitted([group], REFINE_A_GROUP)
 
     judging.progress(0, "judging")
     verdicts, uncertainties = _judged(plan, group)

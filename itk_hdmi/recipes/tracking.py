@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import presets
 from ..errors import InputError
 from ..filtering import smoothed
 from ..images.image import Image
@@ -21,6 +20,14 @@ from ..io.series import as_frames
 from ..neighbors import KDTree, all_nearest
 from ..parallel import map_threads, using_threads
 from ..progress import Listener, reporting
+from ..similarity.pyramid import BLUR
+
+TRACKED_POINTS = (16, 700)  # the fewest and the most in a region's cloud
+TRACKING_NEIGHBOURS = 3  # the estimates from each are averaged. The first gives a sharp minimum
+CLOSEST_TWIN = 0.05  # of the spacing in the cloud. A point that is repeated exactly counts as this near
+TRACKING_STEPS_ACROSS = 5  # the steps of the first scan of a frame are the box's size over this
+TRACKING_REACHES = (2, 7)  # in such steps. The second is for a region that the first does not find
+FOUND = 0.4  # of the divergence of the boxes around. The best box of a frame without the region has more
 
 Indices = NDArray[np.int64]
 """Along a pixel array's axes."""
@@ -87,8 +94,8 @@ def _as_inside(region: Any, first: Image) -> NDArray[np.bool_]:
         inside[tuple(map(slice, grid.per_array_axis(corner), grid.per_array_axis(corner + size)))] = True
     else:
         raise InputError(f"The region {region!r} is no box. Pass its first pixel and its size, or slices, or a mask.")
-    if inside.sum() < presets.TRACKED_POINTS[0]:
-        raise InputError(f"The region has {inside.sum()} pixels. Pass one of at least {presets.TRACKED_POINTS[0]}.")
+    if inside.sum() < TRACKED_POINTS[0]:
+        raise InputError(f"The region has {inside.sum()} pixels. Pass one of at least {TRACKED_POINTS[0]}.")
     return inside
 
 
@@ -97,7 +104,7 @@ class _Target:
 
     def __init__(self, first: Image, offsets: Indices, corner: Indices, size: Indices) -> None:
         self._size, self._stride = size, 1
-        while (offsets % self._stride == 0).all(axis=1).sum() > presets.TRACKED_POINTS[1]:
+        while (offsets % self._stride == 0).all(axis=1).sum() > TRACKED_POINTS[1]:
             self._stride += 1
         self._offsets = offsets[(offsets % self._stride == 0).all(axis=1)]
         self._places = 2 * self._offsets / size.max()  # half the box's side counts as much as a channel's spread
@@ -110,14 +117,14 @@ class _Target:
 
     def find(self, image: Image, last: Indices) -> Indices | None:
         """Its box's corner, if one stands out from the others near the last one."""
-        step = np.ceil(self._size / presets.TRACKING_STEPS_ACROSS).astype(int)
-        for reach in presets.TRACKING_REACHES:
+        step = np.ceil(self._size / TRACKING_STEPS_ACROSS).astype(int)
+        for reach in TRACKING_REACHES:
             corners = _around(last, step, reach)
             divergences = self._divergences(image, corners)
             corner, least = self._descended(image, corners[divergences.argmin()], step)
             # The more boxes are tried, the better is the best by chance. So it is held against one of a fixed rank.
-            best = np.sort(divergences[np.isfinite(divergences)])[: presets.TRACKING_STEPS_ACROSS ** len(last)]
-            if len(best) and least < presets.FOUND * np.median(best):
+            best = np.sort(divergences[np.isfinite(divergences)])[: TRACKING_STEPS_ACROSS ** len(last)]
+            if len(best) and least < FOUND * np.median(best):
                 return corner
         return None
 
@@ -136,11 +143,10 @@ class _Target:
         """It is infinite for a box that lies mostly outside the frame."""
         if 2 * len(cloud) < self._tree.shape[0]:
             return np.inf
-        k = presets.TRACKING_NEIGHBOURS
+        k = TRACKING_NEIGHBOURS
         ratios = self._tree.query(cloud, k).distances / all_nearest(cloud, k).distances
         return float(
-            cloud.shape[1] * np.log(ratios.clip(presets.CLOSEST_TWIN)).mean()
-            + np.log(self._tree.shape[0] / (len(cloud) - 1))
+            cloud.shape[1] * np.log(ratios.clip(CLOSEST_TWIN)).mean() + np.log(self._tree.shape[0] / (len(cloud) - 1))
         )
 
     def _clouds(self, image: Image, corners: Indices) -> list[NDArray[np.float32]]:
@@ -149,7 +155,7 @@ class _Target:
         low = (corners.min(axis=0) - margin).clip(0, shape - 1)
         high = (corners.max(axis=0) + self._size + margin).clip(low + 1, shape)
         part = image.read(0, tuple(map(slice, low, high))) * self._scales
-        part = smoothed(part, [presets.BLUR * self._stride] * len(shape), [1] * len(shape), "keep")
+        part = smoothed(part, [BLUR * self._stride] * len(shape), [1] * len(shape), "keep")
         clouds = []
         for places in corners[:, None] + self._offsets - low:
             cloud = np.hstack([part[tuple(places.clip(0, high - low - 1).T)], self._places], dtype=np.float32)

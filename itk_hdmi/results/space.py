@@ -28,7 +28,7 @@ class Space:
     Attributes
     ----------
     grid, image, file, mask
-        Its `Grid`, the `Image` or the file that holds it, the file that it was read from, and its mask. Any may be None.
+        Its `Grid`, the `Image` or the file that holds it, the file that it came from, and its mask. Any may be None.
     checksum
         Of the pixels of an image that is left in its file.
     is_of_format_1

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import presets
 from ..features import Feature, View
 from ..features.reading import FeatureReader
 from ..grid import Grid
@@ -19,6 +18,12 @@ from ..neighbors import KDTree
 from ..parallel import map_ranges
 from ..similarity.scale import finest_voxel_size, patch_axes
 from .lattice import blurred
+
+CELLS, PIXELS_PER_CELL = (32, 1024), 32  # the range of their number, in a space of features
+EXAMPLES_PER_POOL, MOST_POOLED_CELLS = 6, 1 / 8  # of the smallest region, and as a share of all cells
+LEAST_SHARE = 0.005  # of the densities, so that no one pixel can outweigh all around it
+TEXTURE_BLUR = 0.7  # a wider one would move the boundary toward the smoother texture
+WEIGHT_OF_DETAIL, FAINT_TEXTURE = 8, 0.02  # the first makes it as large as a difference; the second is of the mean
 
 Pixels = NDArray[np.int64]
 """Positions in the flattened pixel array."""
@@ -43,7 +48,7 @@ class Cells:
         A quarter of them are seeds, so that a small region gets its own cells.
         """
         pixels = int(grid.size.prod())
-        count = int(np.clip(pixels // presets.PIXELS_PER_CELL, *presets.CELLS))
+        count = int(np.clip(pixels // PIXELS_PER_CELL, *CELLS))
         drawn = [rng.choice(pixels, 3 * count // 4), *(rng.choice(own, count // 4 // len(seeds) + 1) for own in seeds)]
         centres = np.unique(np.nan_to_num(describe(np.concatenate(drawn))), axis=0)
         tree, of_pixels = KDTree(centres), np.full(pixels, len(centres), np.uint16)
@@ -54,7 +59,7 @@ class Cells:
                 of_pixels[first:stop][has_one] = tree.query(vectors[has_one]).indices[:, 0]
 
         map_ranges(assign, pixels, _PIXELS_AT_A_TIME)
-        most = int(len(centres) * presets.MOST_POOLED_CELLS) + 1
+        most = int(len(centres) * MOST_POOLED_CELLS) + 1
         return cls(of_pixels.reshape(grid.shape), tree.query(centres, most).indices)
 
     def evidence(self, examples: Sequence[NDArray[np.uint16]]) -> NDArray[np.float32]:
@@ -64,10 +69,10 @@ class Cells:
         """
         counts = np.stack([np.bincount(own, minlength=len(self.nearest) + 1)[:-1] for own in examples], axis=1)
         totals = counts.sum(axis=0).clip(1)
-        pooled = max(1, int(presets.EXAMPLES_PER_POOL * len(counts) / totals.min()))
+        pooled = max(1, int(EXAMPLES_PER_POOL * len(counts) / totals.min()))
         densities = (counts / totals)[self.nearest[:, :pooled]].sum(axis=1) + 0.5 / totals.max()
         densities = np.vstack([densities, np.ones(len(examples))])
-        return np.log(densities / densities.sum(axis=1, keepdims=True) + presets.LEAST_SHARE, dtype=np.float32)
+        return np.log(densities / densities.sum(axis=1, keepdims=True) + LEAST_SHARE, dtype=np.float32)
 
 
 def described_by(features: Feature | None, raster: Raster) -> list[Describe]:
@@ -105,9 +110,9 @@ def _texture(raster: Raster) -> NDArray[np.float32]:
     energies = np.empty((*grid.shape, len(steps) + 1), np.float32)
     for number, step in enumerate(steps):
         energies[..., number] = squared_change(step) + squared_change(-step)
-    energies[..., -1] = presets.WEIGHT_OF_DETAIL * np.square(pixels - blurred(pixels, 1, grid)).sum(axis=-1)
+    energies[..., -1] = WEIGHT_OF_DETAIL * np.square(pixels - blurred(pixels, 1, grid)).sum(axis=-1)
     if raster.present is not None:
         energies[np.isnan(energies).any(axis=-1)] = np.nan
-    energies = blurred(energies, presets.TEXTURE_BLUR, grid)
-    energies += presets.FAINT_TEXTURE * np.ma.masked_invalid(energies.ravel()[::7]).mean() + 1e-12
+    energies = blurred(energies, TEXTURE_BLUR, grid)
+    energies += FAINT_TEXTURE * np.ma.masked_invalid(energies.ravel()[::7]).mean() + 1e-12
     return np.log(energies, out=energies)

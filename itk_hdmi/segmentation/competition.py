@@ -13,12 +13,30 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import presets
 from ..grid import Grid
-from ..presets import Grain
 from ..similarity.scale import finest_voxel_size
-from .cells import Cells, Pixels
+from .cells import LEAST_SHARE, Cells, Pixels
 from .lattice import Blocks, blurred
+
+
+class Grain(NamedTuple):
+    """How fine the regions of a segmentation may be."""
+
+    blurs: tuple[float, ...]
+    """By which the length of boundaries is measured, one after another."""
+    cost: float
+    """A lone pixel needs about this much evidence."""
+    has_texture: bool = True
+    widenings: tuple[float, ...] = (1, 1, 1, 1)
+    """A factor on the blurs, for each round of estimating the densities."""
+
+
+SURE = 0.05  # the share that is left to the other regions, below which the channels outweigh all else
+FINE = Grain((1, 1, 1), 4, has_texture=False)  # for vessels, cells and folds, which are too thin to have a texture
+MEDIUM = Grain((4, 2, 1), 8)  # a wide blur first, which clears away the specks that would pin a narrow one
+COARSE = Grain((4, 2, 1), 8, widenings=(3, 3, 3, 1, 1))  # for textures with large parts, such as bricks
+STEPS_PER_BLUR = 2
+SMALLEST_REGION = 0.003  # of the image: none is taken to be less likely
 
 Shares = NDArray[np.float32]
 """(..., region). Those of a pixel add up to 1, or to 0 if it takes no part."""
@@ -78,12 +96,12 @@ class Competition:
         regions = self._regions(partition.shares, self._present)
         examples = [[cells[own] for own in regions] for cells in self._cells]
         information = _likelihood(self._tables(partition.shares, self._present), examples)
-        return information - presets.MEDIUM.cost * self.smoothness * self.boundary(partition)
+        return information - MEDIUM.cost * self.smoothness * self.boundary(partition)
 
     def boundary(self, partition: Partition) -> float:
         """The mean share of a region that a blur would carry into others. So a region gains nothing by shrinking."""
         regions = self._regions(partition.shares, self._present)
-        mixed = blurred(np.stack(regions, axis=-1).astype(np.float32), presets.MEDIUM.blurs[0], self.blocks.grid)
+        mixed = blurred(np.stack(regions, axis=-1).astype(np.float32), MEDIUM.blurs[0], self.blocks.grid)
         kept = [mixed[own, number].sum() / max(mixed[own].sum(), 1) for number, own in enumerate(regions)]
         return float(1 - np.mean(kept))
 
@@ -102,7 +120,7 @@ class Competition:
         All evidence but the first space's is blurred across boundaries, so it gives way wherever that one is sure.
         """
         blocks, (table, *others), (own, *cells) = self.blocks, partition.tables, [s.of_pixels for s in self.spaces]
-        doubt = ((1 + presets.LEAST_SHARE - np.exp(table.max(axis=1, keepdims=True))) / presets.SURE).clip(0, 1)
+        doubt = ((1 + LEAST_SHARE - np.exp(table.max(axis=1, keepdims=True))) / SURE).clip(0, 1)
         evidence = _summed(others, cells, blocks.spread(partition.leaning))
         evidence *= doubt.take(own, axis=0)
         evidence += table.take(own, axis=0)
@@ -120,7 +138,7 @@ class Competition:
         present: NDArray[np.bool_],
     ) -> Shares:
         """Mean-field steps, in which each pixel weighs its evidence against the shares around it."""
-        for width in np.repeat(widths, presets.STEPS_PER_BLUR):
+        for width in np.repeat(widths, STEPS_PER_BLUR):
             for region, own in enumerate(seeds if self.are_sure else ()):
                 shares.reshape(-1, len(seeds))[own] = np.arange(len(seeds)) == region
             shares[~present] = 0
@@ -193,5 +211,5 @@ def _log_sizes(evidence: NDArray[np.float32]) -> NDArray[np.float32]:
     """The regions' shares of the image that best explain some pixels' evidence, by expectation-maximisation."""
     sample, logs = evidence[:: len(evidence) // _PIXELS_FOR_SIZES + 1], np.zeros(evidence.shape[1], np.float32)
     for _ in range(_STEPS_FOR_SIZES * bool(len(sample))):
-        logs = np.log(_softmax(sample + logs).mean(axis=0) + presets.SMALLEST_REGION)
+        logs = np.log(_softmax(sample + logs).mean(axis=0) + SMALLEST_REGION)
     return logs

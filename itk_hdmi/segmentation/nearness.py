@@ -6,7 +6,6 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import presets
 from ..filtering import smoothed
 from ..grid import Grid
 from ..images.raster import Raster
@@ -14,23 +13,27 @@ from ..similarity.scale import finest_voxel_size
 from .cells import Pixels
 from .lattice import Blocks
 
+NODES_FOR_DISTANCES = 60_000
+COST_OF_EDGES = 3  # a step across the image's typical slope costs so many more than one on the flat
+NEAREST_SEED = 2  # closer than this, a seed says no more
+
 
 def nearness(raster: Raster, seeds: Sequence[Pixels], on: Grid) -> NDArray[np.float32]:
     """(..., region), on a coarser form of the raster's grid: minus the log of the geodesic distance."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import dijkstra
 
-    fine, blocks = raster.grid, Blocks.of(raster.grid, presets.NODES_FOR_DISTANCES)
+    fine, blocks = raster.grid, Blocks.of(raster.grid, NODES_FOR_DISTANCES)
     grid, voxel = blocks.grid, finest_voxel_size([fine])
     sigmas = fine.per_array_axis(np.maximum(blocks.factors / 2, voxel / fine.spacing))
     values = smoothed(raster.pixels, sigmas, fine.per_array_axis(blocks.factors), "fill").reshape(-1, raster.channels)
     starts, ends, lengths = _steps(grid)
     lengths /= voxel
     slopes = np.nan_to_num(np.square(values[starts] - values[ends]).sum(axis=1)) / lengths**2
-    costs = lengths * (1 + presets.COST_OF_EDGES * slopes / (slopes.mean() or 1))
+    costs = lengths * (1 + COST_OF_EDGES * slopes / (slopes.mean() or 1))
     graph = coo_array((costs, (starts, ends)), shape=(len(values),) * 2).tocsr()
     distances = [dijkstra(graph, False, np.unique(blocks.holding(own)), min_only=True) for own in seeds]
-    logs = np.log(np.stack(distances, axis=-1).reshape(*grid.shape, -1) + presets.NEAREST_SEED, dtype=np.float32)
+    logs = np.log(np.stack(distances, axis=-1).reshape(*grid.shape, -1) + NEAREST_SEED, dtype=np.float32)
     inside = grid.to_physical(grid.to_index(on.points()).clip(0, grid.size - 1))
     return -Raster(logs, grid).read(inside).astype(np.float32).reshape(*on.shape, -1)
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import presets
 from ..errors import InputError, require_count, require_memory, require_positive
 from ..features import Feature
 from ..grid import Grid
+from ..images.channels import MOST_CHANNELS
 from ..images.image import Image
 from ..images.labels import label_image
 from ..images.missing import usable_pixels
@@ -28,6 +28,8 @@ from .competition import Competition
 from .lattice import Blocks
 from .nearness import nearness
 
+FEWEST_SEEDS = 25  # pixels of a region
+COMPETING_PIXELS = 300_000  # enough for every density
 MOST_REGIONS = 100
 
 
@@ -96,7 +98,7 @@ def segment(
 
         raster = standardize(image, inside, "image")
         spaces = [Cells.create(own, image.grid, examples, rng) for own in described_by(features, raster)]
-        blocks = Blocks.of(image.grid, presets.COMPETING_PIXELS)
+        blocks = Blocks.of(image.grid, COMPETING_PIXELS)
         distances = nearness(standardize(image, inside, "image", equalization=0), examples, blocks.grid)
         competition = Competition(blocks, spaces, examples, not is_rough, present, smoothness)
         labels = names[competition.regions(best_partition(competition, distances, report.part(0.4, 0.9)))]
@@ -107,7 +109,7 @@ def segment(
 
 def _require_size(image: Image) -> None:
     patch_axes(image.grid, [], 1.0)  # which refuses a line
-    if image.grid.size.prod() * min(image.channels, presets.MOST_CHANNELS) > MOST_VALUES:
+    if image.grid.size.prod() * min(image.channels, MOST_CHANNELS) > MOST_VALUES:
         raise InputError(f"The image has over {MOST_VALUES:,} values, which is too many to segment. Crop or shrink it.")
 
 
@@ -125,8 +127,8 @@ def _seeded(marks: NDArray, names: NDArray, present: NDArray[np.bool_]) -> list[
     examples = []
     for name in names:
         own = np.flatnonzero((marks == name) & present)
-        if len(own) < presets.FEWEST_SEEDS:
-            reach = round(presets.FEWEST_SEEDS ** (1 / marks.ndim)) // 2
+        if len(own) < FEWEST_SEEDS:
+            reach = round(FEWEST_SEEDS ** (1 / marks.ndim)) // 2
             steps = np.array(list(product(range(-reach, reach + 1), repeat=marks.ndim)))
             places = np.array(np.unravel_index(own, marks.shape))[..., None] + steps.T[:, None]
             around = np.unique(np.ravel_multi_index(tuple(places), marks.shape, "clip"))
@@ -139,7 +141,7 @@ def _cores(marks: NDArray, names: NDArray, present: NDArray[np.bool_], grid: Gri
     """The half of each region that lies deepest inside it."""
     from scipy.ndimage import distance_transform_edt
 
-    blocks, examples = Blocks.of(grid, presets.COMPETING_PIXELS), []
+    blocks, examples = Blocks.of(grid, COMPETING_PIXELS), []
     for name in names:
         own = np.flatnonzero((marks == name) & present)
         is_inside = blocks.thinned(marks) == name

@@ -6,11 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import presets
 from ..grid import Grid
 from ..images.image import Image
 from ..neighbors import KDTree
 from .lattice import blurred
+
+TYPICAL_VALUES = 64  # of an atlas, for each of which the image's mean is taken
+AGREEMENT_BLUR, AGREEMENT_POWER = 1.0, 2  # with a higher power, one atlas would decide alone
+LEAST_ERROR = 1e-3  # of the image's variance. Below it, all atlases are equally good
+VOTE_BLUR = 0.5  # of the shares, which smooths the steps that nearest pixels leave
 
 
 class Vote(NamedTuple):
@@ -27,14 +31,14 @@ def local_agreement(image: Image, atlas: Image) -> NDArray[np.float32]:
     has_own = np.isfinite(own[:, 0])
     in_both, errors = np.flatnonzero(has_own & np.isfinite(values[:, 0])), np.full(len(own), np.nan, np.float32)
     values, own = values[in_both], own[in_both]
-    typical = np.unique(np.random.default_rng(0).choice(own, presets.TYPICAL_VALUES), axis=0)
+    typical = np.unique(np.random.default_rng(0).choice(own, TYPICAL_VALUES), axis=0)
     cells = KDTree(typical).query(own).indices[:, 0]
     means = (
         np.stack([np.bincount(cells, channel) for channel in values.T], axis=1) / np.bincount(cells).clip(1)[:, None]
     )
     errors[in_both] = np.square(values - means.astype(np.float32)[cells]).mean(axis=1)
-    local = blurred(errors.reshape(*image.grid.shape, 1), presets.AGREEMENT_BLUR, image.grid)[..., 0]
-    weights = (np.nan_to_num(local, nan=1) + presets.LEAST_ERROR) ** -presets.AGREEMENT_POWER
+    local = blurred(errors.reshape(*image.grid.shape, 1), AGREEMENT_BLUR, image.grid)[..., 0]
+    weights = (np.nan_to_num(local, nan=1) + LEAST_ERROR) ** -AGREEMENT_POWER
     return weights * has_own.reshape(weights.shape)
 
 
@@ -50,7 +54,7 @@ def elected(votes: Sequence[Vote], grid: Grid) -> NDArray[np.integer]:
         spans = zip(*filter(None, own), strict=True)
         box = tuple(slice(max(min(s.start for s in each) - 2, 0), max(s.stop for s in each) + 2) for each in spans)
         share = sum(vote.weights[box] * (vote.labels[box] == name) for vote in votes) / total[box]
-        share = blurred(share[..., None], presets.VOTE_BLUR, grid)[..., 0]
+        share = blurred(share[..., None], VOTE_BLUR, grid)[..., 0]
         winners[box][share > best[box]] = name
         np.maximum(best[box], share, out=best[box])
     # The blur settles ragged borders. It must not erase a thin label, on which there is nothing to settle.

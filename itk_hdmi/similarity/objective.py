@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import presets
 from ..errors import InputError, RegistrationError
 from ..features import Feature, View
 from ..features.reading import FeatureReader, Reading, padded
@@ -20,6 +19,7 @@ from ..measures import Batches, Measure
 from ..measures.agreement import agreement
 from ..measures.chance import AboveChance
 from .sampling import Pool, Rows, Samples, draw_points
+from .scale import PATCH_WIDTH
 
 MOST_SAMPLES = 10_000_000
 _MOST_VALUES = 500_000_000  # read for all samples of one image
@@ -127,7 +127,7 @@ class Objective:
 
     def agreements(self, samples: Samples, transforms: Sequence[Transform]) -> NDArray[np.float32]:
         """`measures.agreement.agreement` of each sample. In a group, it is the mean for each image with the next."""
-        apart, batches = presets.PATCH_WIDTH * self.views[0].voxel_size, self._read(samples, transforms, False)[0]
+        apart, batches = PATCH_WIDTH * self.views[0].voxel_size, self._read(samples, transforms, False)[0]
         pairs = [
             replace(batches, variables=batches.variables[n : n + 2], widths=batches.widths[n : n + 2])
             for n in range(len(batches) - 1)

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from .. import presets
 from ..errors import InputError, require_positive
 from ..features import Feature, Neighborhood, View
 from ..features.given import has_feature_images
@@ -23,8 +22,8 @@ from ..measures.regional import regional_part
 from ..parallel import map_threads
 from .names import as_features, as_measure
 from .objective import Objective
-from .pyramid import Pyramid
-from .scale import finest_voxel_size, fitted_to_masks, patch_axes, voxel_sizes
+from .pyramid import BLUR, Pyramid
+from .scale import PATCH_WIDTH, finest_voxel_size, fitted_to_masks, patch_axes, voxel_sizes
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +123,7 @@ class Problem:
             axes = fitted_to_masks(patch_axes(along, others, voxel_size), rasters)
             roles: list[Any] = ["fixed", "moving"] if self.has_fixed else ["member"] * len(rasters)
             views = [
-                View(raster, role, axes, presets.BLUR * voxel_size, grid)
+                View(raster, role, axes, BLUR * voxel_size, grid)
                 for raster, role, grid in zip(rasters, roles, grids, strict=True)
             ]
             self._objectives[voxel_size] = Objective(
@@ -156,6 +155,6 @@ def _given_sizes(levels: Sequence[float], grids: list[Grid]) -> list[float]:
     if not factors or sorted(set(factors), reverse=True) != factors:
         raise InputError(f"levels must list voxel sizes from coarse to fine, such as (4, 2, 1), not {levels!r}.")
     finest = finest_voxel_size(grids)
-    if 2 * presets.PATCH_WIDTH * factors[0] * finest > min(grid.extent.max() for grid in grids):
+    if 2 * PATCH_WIDTH * factors[0] * finest > min(grid.extent.max() for grid in grids):
         raise InputError(f"At the level {factors[0]:g}, an image is only a few voxels across. Start from a finer one.")
     return [factor * finest for factor in factors]

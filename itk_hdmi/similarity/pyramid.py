@@ -6,18 +6,19 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import presets
 from ..images.borders import inside_of_border
 from ..images.image import Image
 from ..images.raster import Raster
 from ..images.standardize import standardize
 from ..io.images import ImageSource, as_mask
 
+BLUR = 0.5  # of a level's voxel: enough to keep it from aliasing
+
 
 def part_to_read(
     image: Image, mask: ImageSource | None, name: str, may_be_blurred: bool = False
 ) -> NDArray[np.bool_] | None:
-    """The pixels that may be read. A mask alone decides that. Without one, any border around the content is left out."""
+    """The pixels that may be read. A mask alone decides that. Without one, any border is left out."""
     return inside_of_border(image, may_be_blurred) if mask is None else as_mask(mask, image.grid, f"{name} mask")
 
 
@@ -55,7 +56,7 @@ class Pyramid:
         finer = max((size for size in ladder if size < voxel_size), default=0.0)
         source = self.at(finer, ladder)
         factors = np.minimum(voxel_size / source.grid.spacing + 0.25, source.grid.size / 8).astype(int).clip(1)
-        sigma = np.hypot(presets.BLUR * np.sqrt(voxel_size**2 - finer**2), 0 if finer else self._blur)
+        sigma = np.hypot(BLUR * np.sqrt(voxel_size**2 - finer**2), 0 if finer else self._blur)
         return source.smoothed(sigma, factors)
 
     @cached_property

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import presets
 from .._native.rows import take
 from ..features import View
 from ..features.reading import padded
 from ..geometry.transforms import Points
 from ..neighbors.regions import regions
 from ..parallel import team
+from .scale import PATCH_REACH
 
 _FIRST_CANDIDATES, _MOST_CANDIDATES = 2048, 2**20  # at a time
 _MOST_TRIES_PER_SAMPLE = 200
@@ -114,7 +114,7 @@ def share_with_structure(view: View, rng: np.random.Generator) -> float:
 
 def contrast(view: View, points: Points) -> NDArray[np.float32]:
     """The length of the central differences over a default patch, or 0 where they reach past the image."""
-    steps, identity = presets.PATCH_REACH * view.axes, np.eye(points.shape[1])[None]
+    steps, identity = PATCH_REACH * view.axes, np.eye(points.shape[1])[None]
     if not len(points):
         return np.empty(0, np.float32)
     return view.raster.reader(np.vstack([steps, -steps])).contrast(team(), points, identity)

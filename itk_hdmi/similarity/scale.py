@@ -5,10 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import presets
 from ..errors import InputError
 from ..grid import Grid
 from ..images.raster import Raster
+
+COARSEST_VOXELS = {2: 1500, 3: 10_000}  # the fewest in which a pose still stands out
+STEPS_ACROSS_A_THIN_IMAGE = 8  # a default patch spans 3, which leaves its centre room to move
+PATCH_REACH = 1.5  # of a default patch, from its centre
+PATCH_WIDTH = 4  # with the blur: samples that are closer than this share pixels
+LEAST_SHARE_IN_A_MASK = 0.15  # patches shrink until so many of them fit
 
 
 def finest_voxel_size(grids: Sequence[Grid]) -> float:
@@ -22,7 +27,7 @@ def voxel_sizes(rasters: Sequence[Raster]) -> list[float]:
     """The levels, from coarse to fine, about a factor of 2 apart. The first leaves just enough pixels to search."""
     finest = finest_voxel_size([raster.grid for raster in rasters])
     axes = rasters[0].grid.rank
-    coarsest = (min(raster.volume for raster in rasters) / presets.COARSEST_VOXELS[axes]) ** (1 / axes)
+    coarsest = (min(raster.volume for raster in rasters) / COARSEST_VOXELS[axes]) ** (1 / axes)
     if coarsest < 1.2 * finest:
         return [finest]
     return np.geomspace(coarsest, finest, 1 + int(np.ceil(np.log2(coarsest / finest) - 0.1))).tolist()
@@ -38,18 +43,18 @@ def patch_axes(first: Grid, others: Sequence[Grid], voxel_size: float) -> NDArra
         if grid.rank < len(axes):
             raise InputError("The moving image is a single slice of a volume. Swap the two, and invert the result.")
         slant = np.abs(axes @ grid.direction[:, grid.size > 1]).clip(1e-9)
-        steps = np.minimum(steps, (grid.extent[grid.size > 1] / slant).min(axis=1) / presets.STEPS_ACROSS_A_THIN_IMAGE)
+        steps = np.minimum(steps, (grid.extent[grid.size > 1] / slant).min(axis=1) / STEPS_ACROSS_A_THIN_IMAGE)
     return axes * steps[:, None]
 
 
 def fitted_to_masks(axes: NDArray[np.float64], rasters: Sequence[Raster]) -> NDArray[np.float64]:
     """The patch axes, shrunk until a fair share of default patches fit inside what is present in each raster."""
-    signs = presets.PATCH_REACH * np.stack(np.meshgrid(*[[-1, 1]] * len(axes)), axis=-1).reshape(-1, len(axes))
+    signs = PATCH_REACH * np.stack(np.meshgrid(*[[-1, 1]] * len(axes)), axis=-1).reshape(-1, len(axes))
     for raster in rasters:
         if raster.present is None or not len(centres := raster.draw(300, np.random.default_rng(0))):
             continue
         for _ in range(8):
-            if raster.covers(centres, raster.along(signs @ axes)).mean() > presets.LEAST_SHARE_IN_A_MASK:
+            if raster.covers(centres, raster.along(signs @ axes)).mean() > LEAST_SHARE_IN_A_MASK:
                 break
             axes = axes * 0.6
     return axes

@@ -5,12 +5,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import presets
 from ..images.raster import Raster
 from ..parallel import map_ranges
 from .orientations import Orientations
 from .turns import Turns
 
+LEAST_OVERLAP = 0.4  # of the greatest. A smaller one counts as so large, since it could match by chance
+FEWEST_PEAKS = 16  # where there are fewer turns, each gives several
+SIDE_FOR_REPEATS = {2: 160, 3: 32}  # of the part of a level that is compared with itself
+REPEATS, LIKENESS_OF_A_REPEAT = 2, 0.4  # how many of an image's own repeats are rivals, and their least correlation
 _NODES_AT_A_TIME = 200_000  # so that the lattices stay in the cache
 
 _TURNS_FOR_CHANCE = 12
@@ -37,13 +40,13 @@ def best_shifts(
     (small, large), dimension = images, len(images[0].centre)
     shape, axes = (period,) * dimension, tuple(range(-dimension, 0))
     lattices = large.on_lattice(turns[1], cells[1], period)
-    spectra, count = fft.rfftn(lattices, axes=axes), max(1, presets.FEWEST_PEAKS // (len(turns[0]) * len(turns[1])))
+    spectra, count = fft.rfftn(lattices, axes=axes), max(1, FEWEST_PEAKS // (len(turns[0]) * len(turns[1])))
 
     # Chance gives a larger overlap a larger sum. That changes so slowly with the turn that one map serves for all.
     some = small.on_lattice(turns[0][:: 1 + len(turns[0]) // _TURNS_FOR_CHANCE], cells[0], period)
     energies = [fft.rfftn(np.square(own).sum(axis=1), axes=axes) for own in (some, lattices)]
     variances = fft.irfftn(energies[0].mean(axis=0).conj() * energies[1], shape, axes)
-    scales = np.maximum(variances, max(presets.LEAST_OVERLAP * variances.max(), 1e-30)) ** -0.5
+    scales = np.maximum(variances, max(LEAST_OVERLAP * variances.max(), 1e-30)) ** -0.5
 
     def correlate(first: int, stop: int) -> tuple[NDArray, NDArray]:
         conjugates = fft.rfftn(small.on_lattice(turns[0][first:stop], cells[0], period), axes=axes).conj()[:, None]
@@ -65,7 +68,7 @@ def repeats(raster: Raster, voxel_size: float, apart: float) -> NDArray[np.float
     """A few physical shifts, well beyond `apart`, after which the middle of an image looks much as before."""
     from scipy import fft
 
-    side = presets.SIDE_FOR_REPEATS[raster.grid.rank]
+    side = SIDE_FOR_REPEATS[raster.grid.rank]
     size = np.minimum(raster.grid.size, side)
     first = np.clip(raster.grid.to_index(raster.centroid) - size // 2, 0, raster.grid.size - size).astype(int)
     grid = raster.grid.cropped(first, size)
@@ -79,8 +82,8 @@ def repeats(raster: Raster, voxel_size: float, apart: float) -> NDArray[np.float
     steps = np.ix_(*(fft.fftfreq(n, 1 / n) * step for n, step in zip(shape, grid.spacing, strict=True)))
     is_backward = sum(along * 0.3**axis for axis, along in enumerate(steps)) < 0  # a shift stands for its opposite too
     likeness[is_backward | (sum(map(np.square, steps)) < (1.25 * apart) ** 2)] = 0
-    shifts, heights = _highest(likeness[None], presets.REPEATS)
-    return shifts[heights > presets.LIKENESS_OF_A_REPEAT * whole] @ grid.index_to_physical[:-1, :-1].T
+    shifts, heights = _highest(likeness[None], REPEATS)
+    return shifts[heights > LIKENESS_OF_A_REPEAT * whole] @ grid.index_to_physical[:-1, :-1].T
 
 
 def _highest(lattices: NDArray, count: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

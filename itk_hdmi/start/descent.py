@@ -3,25 +3,27 @@
 from collections.abc import Sequence
 from operator import attrgetter
 
-from .. import presets
 from ..engine.candidate import Candidate
-from ..engine.compare import compare
+from ..engine.compare import FAINTEST_AGREEMENT, compare
 from ..engine.history import Decision
 from ..engine.level import Level
 from ..engine.plan import Plan
+from ..engine.schedule import APPROACH, MULTI_START
 from .choosing import leading
-from .peaks import Survey
+from .peaks import CLOSEST_RIVAL, LEAST_PROMINENCE, VOXELS_TO_REACH, Survey
+
+FADING = 0.25  # of the last level's agreement. A level that keeps less is not used, since its patches no longer match
 
 
 def descend_from(plan: Plan, survey: Survey, given: Candidate) -> list[Candidate]:
     """From the search's peaks. Those far behind in their edges are only rivals."""
     (first, *others), voxel_sizes, best = survey.peaks, given.problem.voxel_sizes, survey.best_alignment
-    close = [peak for peak in others if peak.alignment >= presets.CLOSE_IN_EDGES * best]
+    close = [peak for peak in others if peak.alignment >= CLOSEST_RIVAL["edges"] * best]
     rivals = [peak for peak in others if peak not in close]
-    if best < presets.LEAST_PROMINENCE["edges"] or any(peak.may_win for peak in close):
+    if best < LEAST_PROMINENCE["edges"] or any(peak.may_win for peak in close):
         return descend(plan, [first, *close, given], voxel_sizes, [first], [given]) + rivals
     # One peak is sure, and coarser levels know the pose less well than the search does.
-    voxel_sizes = [size for size in voxel_sizes if size * presets.VOXELS_TO_REACH <= survey.cell] or voxel_sizes[-1:]
+    voxel_sizes = [size for size in voxel_sizes if size * VOXELS_TO_REACH <= survey.cell] or voxel_sizes[-1:]
     return descend(plan, [first, *close], voxel_sizes, [first]) + rivals
 
 
@@ -41,11 +43,11 @@ def descend(
     for number, voxel_size in enumerate(voxel_sizes):
         plan.progress(number / len(voxel_sizes), f"{plan.kind} at {voxel_size:.3g}")
         level = Level.create(plan, candidates[0], voxel_size, is_alone=len(candidates) == 1)
-        found = level.fitted(candidates, presets.APPROACH if len(candidates) == 1 else presets.MULTI_START)
+        found = level.fitted(candidates, APPROACH if len(candidates) == 1 else MULTI_START)
         ranked = level.ranked([*found, *afresh])
         ranked += [one for one in level.ranked([*challengers]) if compare(one[1], ranked[0][1]).is_clear]
         best, last = max(candidate.agreement for candidate, _ in ranked), candidates[0]
-        if last.voxel_size is not None and best < max(presets.FAINTEST_SCORE, presets.FADING * last.agreement):
+        if last.voxel_size is not None and (best < FAINTEST_AGREEMENT or best < FADING * last.agreement):
             tried = f"the level of voxel size {voxel_size:.3g}, against the one before"
             plan.decisions.append(Decision(tried, best - last.agreement, None, "nats of agreement", False))
             break

@@ -6,14 +6,18 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import presets
+from ..engine.models import MOMENTUM
 from ..engine.motions import Motions
-from ..engine.parts import breadth
+from ..engine.parts import PARTS, breadth
 from ..geometry.transforms import Affine, Forces, Matrix, Points
 from ..images.raster import Raster
 from ..similarity.problem import Problem
 from .orientations import Orientations, mixers
 
+VOXELS_PER_SEARCH_CELL = {2: 4, 3: 3}  # edges are found at a finer scale than the cells, where vessels still show
+POLISHING_STEP, POLISHING_STEPS = 0.7, 10  # the first step, in cells
+POLISHING_SAMPLES = 60_000  # the most that a step reads
+MOST_SCATTERED = 6  # points for each pixel, which is enough that their places add no noise
 _SCALES_PER_OCTAVE = 3  # at which orientations are worked out. Sizes in between share them
 _POINTS_FOR_BREADTH = 8192
 
@@ -46,7 +50,7 @@ class Edges:
         if (number, step) not in self._seen:
             cell, ladder = 2 ** (step / _SCALES_PER_OCTAVE) * self.zoom**number, self.problem.voxel_sizes
             raster = self.problem.compared[number].between(
-                max(cell / presets.VOXELS_PER_SEARCH_CELL[self.dimension], ladder[-1]), ladder
+                max(cell / VOXELS_PER_SEARCH_CELL[self.dimension], ladder[-1]), ladder
             )
             onto = self.motions.axes @ (np.linalg.inv(self.start) if number else np.eye(len(self.start)))[:-1]
             self._seen[number, step] = Orientations.of(raster, cell, onto, self.problem.keeps_contrast)
@@ -64,7 +68,7 @@ class Edges:
         On the pixels themselves, interpolation favours the poses that make the two images' pixels coincide.
         """
         overlap, fixed = self.overlap(matrix, cell), self.of(0, cell).raster
-        copies = int(np.clip(presets.POLISHING_SAMPLES // max(len(overlap.points), 1), 1, presets.MOST_SCATTERED))
+        copies = int(np.clip(POLISHING_SAMPLES // max(len(overlap.points), 1), 1, MOST_SCATTERED))
         offsets = np.random.default_rng(0).uniform(-0.5, 0.5, (copies, *overlap.points.shape)) * (fixed.grid.size > 1)
         points = np.concatenate(overlap.points + offsets @ fixed.grid.index_to_physical[:-1, :-1].T)
         tensors, energies = np.nan_to_num(fixed.read(points)).astype(np.float32), np.tile(overlap.energies, copies)
@@ -94,15 +98,15 @@ class Overlap:
     density: float
 
     def optimum(self, matrix: Matrix, kind: str) -> Matrix:
-        if len(self.points) < presets.PARTS:
+        if len(self.points) < PARTS:
             return matrix
         motions = self.edges.motions.like(kind, self.points)
-        matrices, size, heading = matrix[None], presets.POLISHING_STEP * self.cell, np.zeros(len(motions))
-        for _ in range(presets.POLISHING_STEPS if len(motions) else 0):
-            (gradient,) = motions.pulled(self.pull(matrices, presets.POLISHING_SAMPLES), matrices[0], matrices)
+        matrices, size, heading = matrix[None], POLISHING_STEP * self.cell, np.zeros(len(motions))
+        for _ in range(POLISHING_STEPS if len(motions) else 0):
+            (gradient,) = motions.pulled(self.pull(matrices, POLISHING_SAMPLES), matrices[0], matrices)
             direction = gradient / max(np.linalg.norm(gradient), 1e-30)
             size *= 0.8 + 0.3 * direction @ heading  # shorter, once it turns back
-            heading = direction + presets.MOMENTUM * heading
+            heading = direction + MOMENTUM * heading
             heading /= max(np.linalg.norm(heading), 1)
             matrices = motions.moved(matrices, size * heading[None])
         return matrices[0]

@@ -7,10 +7,13 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import presets
 from .._native.orientations import slope_products, spread
 from ..geometry.transforms import Matrix, Points
 from ..images.raster import Raster
+
+POINTS_PER_CELL = 1.3  # along each axis
+POOLING, SURROUNDINGS = 0.2, 1.7  # in cells: the blur of the orientations, and that of the mean which they lose
+FAINT_EDGES = 0.15  # of the median's energy. Fainter ones are mostly noise, and stay faint
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +39,8 @@ class Orientations:
         grid, dimension = raster.grid, raster.grid.dimension
         products = slope_products(raster.pixels.reshape(-1, *raster.pixels.shape[-3:]), dimension)
         raster = replace(raster, pixels=products.reshape(*grid.shape, -1))
-        factors = np.maximum(cell / presets.POINTS_PER_CELL / grid.spacing + 0.25, 1).astype(int)
-        raster = raster.smoothed(presets.POOLING * cell, factors)
+        factors = np.maximum(cell / POINTS_PER_CELL / grid.spacing + 0.25, 1).astype(int)
+        raster = raster.smoothed(POOLING * cell, factors)
 
         to_index = grid.physical_to_index[:-1, :-1] @ np.linalg.pinv(onto[:, :-1])
         parts = to_index @ np.concatenate([_traceless_basis(len(onto)), np.eye(len(onto))[None]]) @ to_index.T
@@ -47,7 +50,7 @@ class Orientations:
         energies = traces[present][:, 0]
         raster = raster.with_pixels(tensors / (traces + _floor(energies, keeps_contrast)))
         # What a whole region has in common, such as the grain of a tissue, tells no place from the next.
-        raster = raster.with_pixels(raster.pixels - raster.smoothed(presets.SURROUNDINGS * cell).pixels)
+        raster = raster.with_pixels(raster.pixels - raster.smoothed(SURROUNDINGS * cell).pixels)
         places = raster.grid.points()[present.ravel()]
         points = places @ onto[:, :-1].T + onto[:, -1]
         centre = (points.min(axis=0) + points.max(axis=0)) / 2 if len(points) else np.zeros(len(onto))
@@ -68,9 +71,7 @@ def _floor(energies: NDArray[np.float32], keeps_contrast: bool) -> float:
     energies = energies[energies > 1e-3 * energies.sum() / max(len(energies), 1)]
     if not len(energies):
         return 1.0
-    return float(
-        np.average(energies, weights=energies) if keeps_contrast else presets.FAINT_EDGES * np.median(energies)
-    )
+    return float(np.average(energies, weights=energies) if keeps_contrast else FAINT_EDGES * np.median(energies))
 
 
 def mixers(turns: NDArray[np.float64]) -> NDArray[np.float32]:

@@ -6,13 +6,33 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import presets
 from ..geometry.transforms import Matrix
 from ..parallel import map_threads
-from ..presets import Thoroughness
 from .correlation import Peaks, best_shifts
 from .edges import Edges
 from .turns import Turns, covering
+
+
+@dataclass(frozen=True)
+class Thoroughness:
+    """How closely the search for a start looks. What differs between 2D and 3D is listed by dimension."""
+
+    cells: dict[int, float]
+    """Along a side of the smaller image."""
+    zoom: dict[int, float]
+    """The greatest change of size, for a transform that has one."""
+    work: float
+    """The most poses, shifts included, at any one size. Cells grow to keep within it."""
+    peaks: int
+    """How many of the highest are polished."""
+
+
+QUICK_SEARCH = Thoroughness({2: 48, 3: 9}, zoom={2: 2, 3: 1}, work=6e7, peaks=8)  # scans mostly know their size
+CLOSE_SEARCH = Thoroughness({2: 80, 3: 12}, zoom={2: 2, 3: 2}, work=2e8, peaks=16)
+TURN_STEP = 2.25  # divided by the cells along a side, it is how far the nearest turn may err: under a cell
+WIDEST_TURN_STEP = 0.27  # in radians
+SIZE_STEP = 3.5  # as TURN_STEP, for the logarithm of the size
+OVERHANG = 0.25  # of the smaller image. What sticks out farther wraps around, which only adds noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +66,7 @@ class Search:
         if self.edges.motions.kind != "similarity":
             return [1.0]
         widest = np.log(self.thoroughness.zoom[self.edges.dimension])
-        count = int(np.ceil(widest * self.thoroughness.cells[self.edges.dimension] / presets.SIZE_STEP))
+        count = int(np.ceil(widest * self.thoroughness.cells[self.edges.dimension] / SIZE_STEP))
         return np.exp(np.linspace(-widest, widest, 2 * count + 1)).tolist()
 
     def _at_size(self, size: float) -> Peaks:
@@ -73,9 +93,9 @@ class Search:
         across = self.thoroughness.cells[dimension] ** (dimension / ranks)  # a slice gets as many as a volume
         cell = max((sides / across).min(), problem.voxel_sizes[-1])
         while True:
-            gap = min(presets.TURN_STEP * cell / sides.min(), presets.WIDEST_TURN_STEP)
+            gap = min(TURN_STEP * cell / sides.min(), WIDEST_TURN_STEP)
             turns = covering(dimension, self.edges.motions.planes, gap)
-            period = next_fast_len(int((lengths.max() + presets.OVERHANG * lengths.min()) / cell) + 1, real=True)
+            period = next_fast_len(int((lengths.max() + OVERHANG * lengths.min()) / cell) + 1, real=True)
             if len(turns[0]) * len(turns[1]) * period**dimension <= self.thoroughness.work:
                 return cell, int(lengths.argmin()), turns, period
             cell *= 1.06

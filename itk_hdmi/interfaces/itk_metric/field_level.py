@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ... import presets
 from ...engine.composing import Composer
 from ...engine.fields import SmoothField, field_grid
 from ...features import Intensity, Neighborhood
@@ -16,7 +15,13 @@ from ...similarity.sampling import Samples, share_with_structure
 from .inputs import Choices, Inputs
 from .value import MetricValue, value_of
 
-_FEATURES = Neighborhood(spacing=presets.FIELD_PATCH_SPACING) + presets.FIELD_BRIGHTNESS * Intensity()
+FIELD_SAMPLES = 50  # as FLOW_SAMPLES, but more, since they stay
+FIELD_SCALES = 3  # which reach some ten voxels
+FIELD_PATCH_SPACING = 0.7  # wider patches overlap so much on SyN's small levels that they bend what was aligned
+FIELD_BRIGHTNESS = 3  # as a `Flow` has it
+FIELD_STIFFNESS = 2
+FIELD_STEP = 0.4
+_FEATURES = Neighborhood(spacing=FIELD_PATCH_SPACING) + FIELD_BRIGHTNESS * Intensity()
 
 
 class FieldLevel:
@@ -29,7 +34,7 @@ class FieldLevel:
 
     def __init__(self, inputs: Inputs, choices: Choices, start: Transform) -> None:
         rng, self._virtual = np.random.default_rng(choices.seed), inputs.virtual
-        sizes = inputs.voxel_sizes(2)[: 1 if inputs.is_syn else choices.scales or presets.FIELD_SCALES]
+        sizes = inputs.voxel_sizes(2)[: 1 if inputs.is_syn else choices.scales or FIELD_SCALES]
         problem = inputs.problem(
             _FEATURES if choices.features == DEFAULT_FEATURES else choices.features, choices, sizes
         )
@@ -37,7 +42,7 @@ class FieldLevel:
         for voxel_size in sizes:
             objective = problem.at(voxel_size, () if self._scales else inputs.read_as)
             voxels = min(objective.voxels, int(inputs.virtual.size.prod()))
-            usual = presets.FIELD_SAMPLES * np.sqrt(voxels * share_with_structure(objective.views[0], rng))
+            usual = FIELD_SAMPLES * np.sqrt(voxels * share_with_structure(objective.views[0], rng))
             pool = inputs.pool(objective, choices.samples or int(min(usual, voxels)), rng)
             if not self._scales:
                 objective.require_overlap(pool, [start])
@@ -66,8 +71,8 @@ class FieldLevel:
         still = Field(gradients[1], grid)
         for part in forces:
             still.add_gradient(part, gradients[0])
-        composer = Composer(still.coefficients, grid, voxel_size, presets.FIELD_STIFFNESS)
-        composer.step(gradients, presets.FIELD_STEP * self._scales[0][0].voxel_size, 1)
+        composer = Composer(still.coefficients, grid, voxel_size, FIELD_STIFFNESS)
+        composer.step(gradients, FIELD_STEP * self._scales[0][0].voxel_size, 1)
         return Field(composer.position + (0 if coarser is None else coarser.sampled_on(grid).coefficients), grid)
 
 

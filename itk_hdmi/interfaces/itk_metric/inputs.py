@@ -8,7 +8,6 @@ from typing import Any
 import itk
 import numpy as np
 
-from ... import presets
 from ...errors import InputError
 from ...features import Feature
 from ...features.given import has_feature_images
@@ -29,6 +28,10 @@ from ...similarity.sampling import Pool, contrast
 from ...similarity.scale import finest_voxel_size
 from .interpolators import read_by
 from .smoothing import smoothing_of
+
+FEWEST_METRIC_SAMPLES = 1024  # however few a script's percentage leaves of a small level
+METRIC_OVERSAMPLING = 16
+FEWEST_VOXELS_ACROSS = {2: 30, 3: 32}  # with fewer, most patches of a head overlap, and those match under any pose
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,7 @@ class Inputs:
     @property
     def oversampling(self) -> float:
         """How many samples to offer for each that should land in the moving image."""
-        return float(np.clip(self._volumes[0] / self._volumes[1], 1, presets.METRIC_OVERSAMPLING))
+        return float(np.clip(self._volumes[0] / self._volumes[1], 1, METRIC_OVERSAMPLING))
 
     def voxel_sizes(self, step: float) -> list[float]:
         """The level's own, and then those of the coarser scales, each about `step` times the last.
@@ -100,7 +103,7 @@ class Inputs:
         """
         finest, rank = finest_voxel_size(self._grids), self.rank
         side = min(self._volumes) ** (1 / rank)
-        coarsest = max(side / presets.FEWEST_VOXELS_ACROSS[rank], finest)
+        coarsest = max(side / FEWEST_VOXELS_ACROSS[rank], finest)
         own = min(self.shrink_factor * finest, coarsest)
         return np.geomspace(own, coarsest, 1 + round(np.log(coarsest / own) / np.log(step))).tolist()
 
@@ -112,7 +115,7 @@ class Inputs:
         """How many samples to draw for so many to land. They are never more than the pixels."""
         if self.points is not None:
             return len(self.points)
-        return int(min(self.oversampling * max(wanted, presets.FEWEST_METRIC_SAMPLES), self.virtual.size.prod()))
+        return int(min(self.oversampling * max(wanted, FEWEST_METRIC_SAMPLES), self.virtual.size.prod()))
 
     def pool(self, objective: Objective, count: int, rng: np.random.Generator) -> Pool:
         if self.points is None:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ... import presets
+SOFTNESS_OF_ZERO = 0.1  # unrelated images then get about what Mattes' metric gives them
+POWER_OF_SCALES = 4  # a lower one lets fine scales stall a far start, and a higher one lets coarse ones pull the answer
 
 
 class MetricValue(NamedTuple):
@@ -27,7 +28,7 @@ def value_of(nats: ArrayLike, voxel_sizes: ArrayLike) -> tuple[float, NDArray[np
     coarse scale's optimum may lie some pixels off.
     """
     heights, weights = np.arcsinh(nats) / 2, np.reciprocal(voxel_sizes, dtype=float)
-    roots = np.hypot(heights, presets.SOFTNESS_OF_ZERO)
-    parts = ((heights + roots) / 2) ** presets.POWER_OF_SCALES * weights / weights.sum()
-    value = float(parts.sum() ** (1 / presets.POWER_OF_SCALES))
+    roots = np.hypot(heights, SOFTNESS_OF_ZERO)
+    parts = ((heights + roots) / 2) ** POWER_OF_SCALES * weights / weights.sum()
+    value = float(parts.sum() ** (1 / POWER_OF_SCALES))
     return value, value * parts / parts.sum() / roots / np.hypot(nats, 1) / 2

@@ -154,17 +154,17 @@ RULES = [
     Rule(
         "a frame's search if it matches less than usual",
         "recipes/frame.py",
-        "near.found.agreement > POOR_MATCH * usual_agreement",
+        "followed.agreement > POOR_MATCH * usual_agreement",
         "True",
         "",
         "series",
     ),
     Rule(
-        "a frame that the search bears out",
+        "a searched frame that hardly moved has no rivals",
         "recipes/frame.py",
-        'verdict.doubt in (None, "rival")',
+        'verdict.doubt == "rival" and moves.min() < PATCH_WIDTH * level.voxel_size',
         "False",
-        "",
+        "test_motion.py::test_a_shaded_volume_of_another_contrast_is_placed_within_a_fifth_of_a_pixel",
         "series",
     ),
     Rule(

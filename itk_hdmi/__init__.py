@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from .geometry.transforms import Transform as Transform
     from .grid import Grid as Grid
     from .images.image import Image as Image
+    from .images.raster import Raster as Raster
     from .images.resampling import Resampling as Resampling
     from .interfaces.criterion import Criterion as Criterion
     from .interfaces.itk_metric import HDMIImageToImageMetricv4 as HDMIImageToImageMetricv4
@@ -69,6 +70,7 @@ _HOMES = {
     "LandmarkFit": ".recipes.landmarks",
     "Mapping": ".results.mapping",
     "PythonImageToImageMetricv4": ".interfaces.itk_metric",
+    "Raster": ".images.raster",
     "RegistrationError": ".errors",
     "Resampling": ".images.resampling",
     "Result": ".results.result",

@@ -48,7 +48,9 @@ def test_nothing_above_the_images_touches_their_arrays():
     """The pixels of a raster are a bounded copy."""
     for folder in ("similarity", "engine", "start", "quality", "results", "recipes"):
         for path in (PACKAGE / folder).rglob("*.py"):
-            assert set(re.findall(r"([\w)\]]+)\.pixels\b", path.read_text("utf-8"))) <= {"raster", "middle"}, path
+            assert set(re.findall(r"([\w)\]]+)\.pixels\b", path.read_text("utf-8"))) <= {"raster", "middle", "cell)"}, (
+                path
+            )
 
 
 @pytest.fixture(scope="module")

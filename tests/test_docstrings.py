@@ -18,7 +18,7 @@ PARTS = ("estimators", "features", "measures", "neighbors")
 NAMES = [name for name in dir(hdmi) if name not in (*PARTS, "__version__")]
 NAMES += [f"{part}.{name}" for part in PARTS for name in getattr(hdmi, part).__all__]
 NAMES += ["torch.HDMILoss", "torch.mutual_information"] * bool(find_spec("torch"))
-RECORDS = ("Grid", "Space", "Series", "Resampling")  # only their attributes are public
+RECORDS = ("Grid", "Space", "Series", "Resampling", "Raster")  # only their attributes are public
 AS_IN_ITK = re.compile(r"(Get\w+|Initialize|Clone|CreateAnother|RemoveAllObservers|Set\w+Gradient(Filter|Calculator))$")
 
 
@@ -59,7 +59,7 @@ def test_each_parameter_and_result_is_described(name):
     docstring = inspect.cleandoc(own.__doc__)
     if not inspect.isclass(own):
         return assert_described(own, docstring)
-    if not issubclass(own, Exception):
+    if not issubclass(own, Exception) and own is not Options:  # whose keywords are checked below
         is_made_by_new = hasattr(own, "New")
         assert entries(docstring, "Parameters", "Attributes") >= parameters(own.__init__ if is_made_by_new else own)
     for method in methods(own) if name not in RECORDS else ():

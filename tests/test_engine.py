@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from scenes import assert_slope, bent_heads, rigid_heads, texture
+from scenes import assert_slope, texture
+from scipy.ndimage import map_coordinates
 
 import itk_hdmi as hdmi
 from itk_hdmi.engine.compare import Score, compare
@@ -110,13 +111,18 @@ def test_held_motions_are_itks_euler_angles_and_have_their_gradient(hold, seed):
     )
 
 
+def finely_bent():
+    scene, places = texture((99, 99), blur=1.3), np.indices((99, 99)) + [texture((99, 99), seed, 4) for seed in (1, 2)]
+    return map_coordinates(scene, places, mode="mirror"), scene
+
+
 @pytest.fixture(scope="module")
 def dense():
-    return hdmi.register(*bent_heads(2)[:2], "dense", stiffness=0.5)
+    return hdmi.register(*finely_bent(), "dense", stiffness=0.5)
 
 
 def test_decisions_say_whether_a_deformation_was_kept(dense):
-    still = hdmi.register(*rigid_heads(2)[:2], "bspline")
+    still = hdmi.register(*(texture((99, 99)) + texture((99, 99), seed, 1) for seed in (1, 2)), "bspline")
     kept, dropped = (next(one for one in result.decisions if "B-spline" in one.tried) for result in (dense, still))
     assert kept.kept and kept.gain > 3 * kept.error > 0 and "gained" in str(kept) and str(kept).endswith("was kept.")
     assert not dropped.kept and dropped.gain < kept.gain / 5 and str(dropped).endswith("was dropped.")
@@ -142,7 +148,7 @@ def test_the_settings_name_what_was_run(monkeypatch):
         return evaluate(self, *arguments, **keywords)
 
     monkeypatch.setattr(Objective, "evaluate", noting)
-    result = hdmi.register(*bent_heads(2)[:2], "dense", stiffness=0.5)
+    result = hdmi.register(*finely_bent(), "dense", stiffness=0.5)
     assert result.history[-1].transform == "dense" and result.settings["features"] == seen[-1][0] != seen[0][0]
     assert {(stage.features, stage.voxel) for stage in result.history} <= set(seen)
     assert result.settings["voxel_sizes"][-1] == seen[-1][1] and result.settings["stiffness"] == 0.5

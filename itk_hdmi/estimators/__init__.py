@@ -42,8 +42,10 @@ from .information import (
     renyi_information,
 )
 from .samples import rank_transform
+from .settings import Options
 
 __all__ = [
+    "Options",
     "alpha_information",
     "chernoff_divergence",
     "co_information",

@@ -18,7 +18,14 @@ from .samples import dithered, quantization_steps, spreads, without_gulfs
 
 
 class Options(TypedDict, total=False):
-    """The keywords of `Settings`, as a type."""
+    """The keywords that all estimators share, as a type. `help(hdmi.estimators)` describes them.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> hdmi.estimators.Options(k=3, norm=2)
+    {'k': 3, 'norm': 2}
+    """
 
     k: int
     norm: float

@@ -15,14 +15,29 @@ from ..parallel import team
 
 @dataclass(frozen=True, eq=False)
 class Raster:
-    """Pixels (..., channel) on a grid. A missing pixel is NaN in every channel."""
+    """An image as features read it. A `View` holds one.
+
+    Attributes
+    ----------
+    pixels, grid
+        Floats (..., channel), and where they lie. A missing pixel is NaN in every channel.
+    order
+        Of interpolation: 0 nearest, 1 linear, 2 to 5 B-spline.
+    may_have_gaps
+        False saves looking for missing pixels.
+
+    Examples
+    --------
+    >>> import itk_hdmi as hdmi
+    >>> image = hdmi.read_image("fixed.mha")
+    >>> hdmi.Raster(image.pixels.astype("float32"), image.grid).channels
+    1
+    """
 
     pixels: NDArray[np.floating]
     grid: Grid
     order: int = 1
-    """Of interpolation: 0 nearest, 1 linear, 2 to 5 B-spline."""
     may_have_gaps: bool = True
-    """False saves looking for missing pixels."""
 
     @property
     def channels(self) -> int:

@@ -15,6 +15,8 @@ from ..quality.estimates import by_criterion
 from ..quality.guesses import without_guesses
 from ..quality.judging import with_vagueness
 from ..quality.patches import BEYOND_DOUBT, without_rivals
+from ..quality.verdict import Verdict
+from ..similarity.scale import PATCH_WIDTH
 from ..start.descent import descend
 from .answer import Answer
 from .matrix import rough_matrix
@@ -27,27 +29,27 @@ REFINE_A_FRAME = Schedule(0.1, 60, decay=0.2, batches=4)
 
 
 def place_frame(plan: Plan, starts: list[Candidate], usual_agreement: float) -> Answer:
-    """Follow it from the starts. If it then matches poorly, look for it everywhere."""
-    near, problem = _followed(plan, starts), starts[0].problem
-    if near.verdicts[0].reliable and near.found.agreement > POOR_MATCH * usual_agreement:
+    """Follow it from the starts, with no distant pose for a rival. If it then matches poorly, search all poses."""
+    problem = starts[0].problem
+    followed = descend(plan, starts, problem.voxel_sizes[:-1] or problem.voxel_sizes)[0]
+    near = _refined(plan, followed, without_rivals(plan, followed).verdict())
+    if near.verdicts[0].reliable and followed.agreement > POOR_MATCH * usual_agreement:
         return near
+
     searched, (verdict,), *_ = rough_matrix(plan.aside().changed(search=True), problem)
     level = Level.create(plan, searched, problem.voxel_sizes[-1])
-    gap = level.motions.distances(searched.matrices, near.found.matrices[0])[0]
-    if max(gap, *near.found.uncertainties) < problem.pixel_size and verdict.doubt in (None, "rival"):
-        return Answer(near.found, [replace(verdict, doubt=None)])  # the search bears it out
-    far = _followed(replace(plan.aside(), initial=searched.matrices[0]), [searched]) if verdict.reliable else None
-    gain = compare(*level.scores(matrices_of([searched if far is None else far.found, near.found])))
-    is_kept = far is not None and far.verdicts[0].reliable and gain.is_clear
+    moves = level.motions.distances(matrices_of(starts), searched.matrices[0])
+    if verdict.doubt == "rival" and moves.min() < PATCH_WIDTH * level.voxel_size:  # a frame seldom jumps
+        verdict = replace(verdict, doubt=None)
+    far = _refined(plan.aside(), searched, verdict) if verdict.reliable else Answer(searched, [verdict])
+    gain = compare(*level.scores(matrices_of([far.found, near.found])))
+    is_kept = far.verdicts[0].reliable and (gain.is_clear or not near.verdicts[0].reliable)
     plan.decisions.append(gain.decision("a search of all poses, since the frame matched poorly", is_kept))
-    return far if far and is_kept else near
+    return far if is_kept else near
 
 
-def _followed(plan: Plan, starts: list[Candidate]) -> Answer:
-    """Distant poses are no rivals, since a frame seldom jumps."""
-    problem = starts[0].problem
-    frame = descend(plan, starts, problem.voxel_sizes[:-1] or problem.voxel_sizes)[0]
-    verdict = without_rivals(plan, frame).verdict()
+def _refined(plan: Plan, frame: Candidate, verdict: Verdict) -> Answer:
+    problem = frame.problem
     if plan.settings.features is None:  # raw intensities withstand noise best, but only if they mean the same in both
         is_alike = _correlation(plan, frame) > SAME_CONTRAST
         patches = Neighborhood(spacing=1, normalize="none" if is_alike else "contrast")

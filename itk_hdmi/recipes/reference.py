@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..engine.candidate import Candidate
+from ..engine.level import SAME_POSE
 from ..engine.motions import drift_of
 from ..engine.plan import Plan
 from ..engine.settings import Settings
@@ -58,7 +59,10 @@ class Reference:
         problem = Problem(pyramids, as_features(settings.features), settings.measure, self.voxel_sizes)
         still = Candidate(problem, np.eye(grid.dimension + 1)[None], grid, "no motion")
         nearest = sorted(self.poses, key=lambda other: abs(other - number))[:1]
-        starts = [still, *(Candidate(problem, self.poses[n][None], grid, f"the pose of frame {n}") for n in nearest)]
+        starts, corners = [still], grid.corners(0.5)
+        for other in nearest:
+            if np.abs(Affine(self.poses[other]).map(corners) - corners).max() > SAME_POSE * self.voxel_sizes[0]:
+                starts.append(Candidate(problem, self.poses[other][None], grid, f"the pose of frame {other}"))
         try:
             answer = place_frame(plan, starts, self.usual_agreement)
         except RegistrationError:

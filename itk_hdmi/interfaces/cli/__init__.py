@@ -4,7 +4,7 @@ import os
 import signal
 from collections.abc import Sequence
 
-INTERRUPTED = 130
+from .statuses import INTERRUPTED
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -18,7 +18,8 @@ from ...results.points import carry_points
 from ...results.report.scene import unit_of
 from ...results.summary import doubts_of, read_summary
 from .destinations import INVERTED, destination_for
-from .messages import DONE, UNRELIABLE, abridged, say
+from .messages import abridged, say
+from .statuses import DONE, UNRELIABLE
 
 
 def apply(arguments: Namespace) -> int:

@@ -27,8 +27,9 @@ from ...results.summary import read_summary
 from ..criterion import Criterion
 from .applying import landmark_files
 from .destinations import destination_for
-from .messages import DONE, report, say
+from .messages import report, say
 from .profile import Sweep
+from .statuses import DONE
 
 _OF_A_PAIR = "levels", "fixed_mask", "initial", "search", "any_rotation", "allow_mirror", "hold"
 

@@ -20,7 +20,8 @@ from ...results.result import Result
 from ...segmentation import seeded
 from .commands import chosen, registration_options
 from .destinations import destination_for
-from .messages import DONE, UNRELIABLE, abridged, say
+from .messages import abridged, say
+from .statuses import DONE, UNRELIABLE
 
 
 def motion(arguments: Namespace) -> int:

@@ -7,8 +7,8 @@ from typing import Any
 from ...quality.verdict import Doubt
 from ...results.report.scene import movement_of
 from ...results.result import Result
+from .statuses import DONE, FAILED, UNRELIABLE
 
-DONE, FAILED, UNRELIABLE = 0, 1, 3
 _MOST_LISTED = 10
 
 

@@ -14,9 +14,9 @@ from typing import Any
 
 from ...errors import InputError, Notice, RegistrationError
 from ...staging import abandon_all
-from . import INTERRUPTED
-from .messages import FAILED, say
+from .messages import say
 from .series import with_series_chosen
+from .statuses import FAILED, INTERRUPTED
 
 
 def run(arguments: Namespace) -> int:

@@ -139,7 +139,12 @@ def untested(names: set[str]) -> list[str]:
         with TemporaryDirectory() as folder:
             copy_package(Path(folder), {rule: f"({rule.off})"})
             command = [sys.executable, "-m", "pytest", "-qx", tests / rule.test]
-            found += [rule.name] * (subprocess.run(command, cwd=folder, capture_output=True).returncode != 1)
+            found += [rule.name] * (
+                subprocess.run(
+                    command, cwd=folder, env=os.environ | {"PYTHONPATH": folder}, capture_output=True
+                ).returncode
+                != 1
+            )
     return found
 
 

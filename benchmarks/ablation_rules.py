@@ -21,7 +21,6 @@ RULES = [
         "np.random.default_rng(settings.seed + 1)",
         "",
     ),
-    Rule("the headers' pose among the peaks", "start/peaks.py", "[*highest, given]", "highest", ""),
     Rule(
         "repeats of the best peak",
         "start/peaks.py",
@@ -29,7 +28,13 @@ RULES = [
         "[]",
         "test_verdict.py::test_a_pattern_that_repeats_has_rivals",
     ),
-    Rule("the centred start", "start/nearby.py", "[given, _centred(plan, given, level)]", "[given]", ""),
+    Rule(
+        "the centred start",
+        "start/nearby.py",
+        "[given, _centred(plan, given, level)]",
+        "[given]",
+        "test_rules.py::test_without_a_search_the_centres_are_aligned",
+    ),
     Rule(
         "other sizes at the start",
         "start/nearby.py",
@@ -44,20 +49,47 @@ RULES = [
         "ranked",
         "test_search.py::test_an_aligned_pair_that_looks_the_same_upside_down_stays",
     ),
-    Rule("the given pose in the descent", "start/descent.py", "[first, *close, given]", "[first, *close]", ""),
-    Rule("the given pose at each level", "start/descent.py", "[*challengers]", "[]", ""),
-    Rule("the peak afresh at each level", "start/descent.py", "[*found, *afresh]", "found", ""),
-    Rule("the stop at a faint level", "start/descent.py", "best < FAINTEST_AGREEMENT", "False", ""),
-    Rule("the stop at a fading level", "start/descent.py", "best < FADING * last.agreement", "False", ""),
     Rule(
-        "runners-up in the descent", "start/descent.py", "compare(scores[winner], scores[other]).is_clear", "True", ""
+        "the given pose in the descent",
+        "start/descent.py",
+        "[first, *close, given]",
+        "[first, *close]",
+        "test_rules.py::test_if_the_search_fails_the_headers_pose_is_optimised",
+    ),
+    Rule(
+        "the given pose at each level",
+        "start/descent.py",
+        "[*challengers]",
+        "[]",
+        "test_rules.py::test_coarse_levels_do_not_lose_a_pair_that_was_aligned",
+    ),
+    Rule(
+        "the peak afresh at each level",
+        "start/descent.py",
+        "[*found, *afresh]",
+        "found",
+        "test_rules.py::test_coarse_levels_do_not_lose_the_searchs_peak",
+    ),
+    Rule(
+        "the stop where the match fades",
+        "start/descent.py",
+        "best < max(FAINTEST_AGREEMENT, FADING * last.agreement)",
+        "False",
+        "test_rules.py::test_the_descent_stops_before_levels_that_show_only_noise",
+    ),
+    Rule(
+        "runners-up in the descent",
+        "start/descent.py",
+        "compare(scores[winner], scores[other]).is_clear",
+        "True",
+        "test_rules.py::test_fine_detail_decides_between_poses_that_coarse_levels_leave_open",
     ),
     Rule(
         "the longer run for a hard pair",
         "recipes/refining.py",
         'is_outdone or winner.history[-1].stop_reason == "converged"',
         "True",
-        "",
+        "test_rules.py::test_a_weak_match_runs_for_longer",
     ),
     Rule(
         "the edges' estimate",
@@ -71,7 +103,7 @@ RULES = [
         "recipes/refining.py",
         "any(found.uncertainty > FAR_BEHIND * other.uncertainty for other in others)",
         "False",
-        "",
+        "test_rules.py::test_far_better_edges_spare_a_weak_match_the_longer_run",
     ),
     Rule(
         "undoing guesses",
@@ -85,7 +117,7 @@ RULES = [
         "quality/judging.py",
         "any(not rival.may_win and rival.agreement > winner.agreement for rival in rivals)",
         "False",
-        "",
+        "test_rules.py::test_a_mirrored_brain_is_not_taken_for_a_turned_one",
     ),
     Rule(
         "the doubt of a vague pose",
@@ -101,9 +133,19 @@ RULES = [
         "False",
         "test_verdict.py::test_a_shared_label_is_only_a_part",
     ),
-    Rule("the rival from fine detail", "quality/patches.py", "max(min(shares), in_detail)", "min(shares)", ""),
     Rule(
-        "a mirror image at any one level", "quality/patches.py", 'on_mirrors.verdict().doubt == "mirror"', "False", ""
+        "the rival from fine detail",
+        "quality/patches.py",
+        "max(min(shares), in_detail)",
+        "min(shares)",
+        "test_verdict.py::test_a_pattern_that_repeats_has_rivals",
+    ),
+    Rule(
+        "a mirror image at any one level",
+        "quality/patches.py",
+        'on_mirrors.verdict().doubt == "mirror"',
+        "False",
+        "test_rules.py::test_a_mirrored_brain_is_not_taken_for_a_turned_one",
     ),
     Rule(
         "half-turns and mirror images as rivals",
@@ -124,7 +166,7 @@ RULES = [
         "quality/patches.py",
         "np.maximum(heights / height, alike)",
         "heights / height",
-        "",
+        "test_verdict.py::test_an_affine_transform_seldom_wanders_along_stripes",
     ),
     Rule(
         "the second try by a closer search",
@@ -141,14 +183,19 @@ RULES = [
         "test_steps.py::test_a_weak_match_gets_a_try_with_other_features",
     ),
     Rule(
-        "a frame's raw patches", "recipes/frame.py", "_correlation(plan, frame) > SAME_CONTRAST", "False", "", "series"
+        "a frame's raw patches",
+        "recipes/frame.py",
+        "_correlation(plan, frame) > SAME_CONTRAST",
+        "False",
+        "test_rules.py::test_noisy_frames_of_one_contrast_are_compared_by_their_intensities",
+        "series",
     ),
     Rule(
         "a frame's start from its neighbour",
         "recipes/reference.py",
         "sorted(self.poses, key=lambda other: abs(other - number))[:1]",
         "[]",
-        "",
+        "test_rules.py::test_a_frame_that_has_drifted_starts_from_its_neighbour_and_needs_no_search",
         "series",
     ),
     Rule(
@@ -156,7 +203,7 @@ RULES = [
         "recipes/frame.py",
         "followed.agreement > POOR_MATCH * usual_agreement",
         "True",
-        "",
+        "test_rules.py::test_a_frame_that_matches_less_than_usual_is_searched",
         "series",
     ),
     Rule(
@@ -172,8 +219,15 @@ RULES = [
         "recipes/frame.py",
         "verdict.reliable and verdict.prominence < BEYOND_DOUBT and found.uncertainty >= problem.pixel_size",
         "False",
-        "",
+        "test_motion.py::test_the_b0_of_a_real_series_drags_no_frame_along",
         "series",
     ),
-    Rule("the choice of flow", "recipes/flow.py", "BOLD_FLOW if is_large(gain) else way", "CAREFUL_FLOW", "", "bent"),
+    Rule(
+        "the choice of flow",
+        "recipes/flow.py",
+        "BOLD_FLOW if is_large(gain) else way",
+        "CAREFUL_FLOW",
+        "test_rules.py::test_large_bends_get_a_supple_field",
+        "bent",
+    ),
 ]

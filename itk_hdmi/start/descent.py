@@ -24,7 +24,7 @@ def descend_from(plan: Plan, survey: Survey, given: Candidate) -> list[Candidate
         return descend(plan, [first, *close, given], voxel_sizes, [first], [given]) + rivals
     # One peak is sure, and coarser levels know the pose less well than the search does.
     voxel_sizes = [size for size in voxel_sizes if size * VOXELS_TO_REACH <= survey.cell] or voxel_sizes[-1:]
-    return descend(plan, [first, *close], voxel_sizes, [first]) + rivals
+    return descend(plan, [first, *close], voxel_sizes, [first], [given]) + rivals
 
 
 def descend(
@@ -47,7 +47,7 @@ def descend(
         ranked = level.ranked([*found, *afresh])
         ranked += [one for one in level.ranked([*challengers]) if compare(one[1], ranked[0][1]).is_clear]
         best, last = max(candidate.agreement for candidate, _ in ranked), candidates[0]
-        if last.voxel_size is not None and (best < FAINTEST_AGREEMENT or best < FADING * last.agreement):
+        if last.voxel_size is not None and best < max(FAINTEST_AGREEMENT, FADING * last.agreement):
             tried = f"the level of voxel size {voxel_size:.3g}, against the one before"
             plan.decisions.append(Decision(tried, best - last.agreement, None, "nats of agreement", False))
             break

@@ -40,7 +40,7 @@ RULES = [
         "start/nearby.py",
         "_better_size(plan, [found[0], *starts])",
         "[]",
-        "test_steps.py::test_other_sizes_are_tried",
+        "test_rules.py::test_a_skull_of_another_size_does_not_trap_a_start_without_a_search",
     ),
     Rule(
         "the nearest of equal poses",
@@ -115,7 +115,7 @@ RULES = [
     Rule(
         "patches against a better mirror image",
         "quality/judging.py",
-        "any(not rival.may_win and rival.agreement > winner.agreement for rival in rivals)",
+        "any(mirror.agreement > winner.agreement for mirror in mirrors)",
         "False",
         "test_rules.py::test_a_mirrored_brain_is_not_taken_for_a_turned_one",
     ),
@@ -132,13 +132,6 @@ RULES = [
         "self.breadth < LEAST_BREADTH",
         "False",
         "test_verdict.py::test_a_shared_label_is_only_a_part",
-    ),
-    Rule(
-        "the rival from fine detail",
-        "quality/patches.py",
-        "max(min(shares), in_detail)",
-        "min(shares)",
-        "test_verdict.py::test_a_pattern_that_repeats_has_rivals",
     ),
     Rule(
         "a mirror image at any one level",
@@ -199,14 +192,6 @@ RULES = [
         "series",
     ),
     Rule(
-        "a frame's search if it matches less than usual",
-        "recipes/frame.py",
-        "followed.agreement > POOR_MATCH * usual_agreement",
-        "True",
-        "test_rules.py::test_a_frame_that_matches_less_than_usual_is_searched",
-        "series",
-    ),
-    Rule(
         "a searched frame that hardly moved has no rivals",
         "recipes/frame.py",
         'verdict.doubt == "rival" and moves.min() < PATCH_WIDTH * level.voxel_size',
@@ -219,7 +204,7 @@ RULES = [
         "recipes/frame.py",
         "verdict.reliable and verdict.prominence < BEYOND_DOUBT and found.uncertainty >= problem.pixel_size",
         "False",
-        "test_motion.py::test_the_b0_of_a_real_series_drags_no_frame_along",
+        "test_rules.py::test_a_weak_frame_is_reliable_only_if_it_is_known_to_a_pixel",
         "series",
     ),
     Rule(

@@ -114,11 +114,8 @@ def __dir__() -> list[str]:
     return sorted({*__all__, *_HOMES})
 
 
-# Stored pickles name these modules of formats 1 and 2. All classes that they ask of them are exported here.
-for _folder, _modules in {
-    "registration": "ascent mapping result verdict",
-    "workflows": "landmarks motion template",
-}.items():
-    for _name in (f"{__name__}.{_folder}", *(f"{__name__}.{_folder}.{module}" for module in _modules.split())):
-        sys.modules[_name] = ModuleType(_name)
-        vars(sys.modules[_name])["__getattr__"] = __getattr__
+# Stored pickles name these modules, which have since moved. Every class that they ask for is exported here.
+_MOVED = {"registration": ("ascent", "mapping", "result", "verdict"), "workflows": ("landmarks", "motion", "template")}
+for _name in [*_MOVED, *(f"{folder}.{module}" for folder in _MOVED for module in _MOVED[folder])]:
+    sys.modules[f"{__name__}.{_name}"] = _stand_in = ModuleType(f"{__name__}.{_name}")
+    vars(_stand_in)["__getattr__"] = __getattr__

@@ -4,6 +4,8 @@ import inspect
 import json
 import pickle
 import shutil
+import subprocess
+import sys
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -119,6 +121,13 @@ def test_the_chain_and_the_groups_of_format_2(format2, tmp_path, name):
     found = [pickle.loads((tmp_path / "chain.pickle").read_bytes())] if name == "chain" else hdmi.load(tmp_path / name)
     points = [own.points_to_moving([format2[name]["point"]]) for own in found]
     np.testing.assert_allclose(np.squeeze(points), format2[name]["maps_to"], atol=1e-9)
+
+
+def test_the_classes_of_stored_pickles_are_found_by_a_fresh_python():
+    names = "registration.mapping Space", "workflows.landmarks LandmarkFit", "workflows.motion CorrectedSeries"
+    for module, name in map(str.split, [*names, "workflows.template Template"]):
+        script = f"import pickle; print(pickle.loads(b'citk_hdmi.{module}\\n{name}\\n.').__name__)"
+        assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == name
 
 
 def test_the_cohort_of_format_2_is_skipped(format2, tmp_path, command):

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scenes import texture
+import SimpleITK as sitk
+from scenes import error, heads, texture
 from scipy import ndimage
 
 import itk_hdmi as hdmi
@@ -65,10 +66,16 @@ def test_coarse_levels_do_not_lose_the_searchs_peak():
 
 
 def test_if_the_search_fails_the_headers_pose_is_optimised(monkeypatch):
-    far_off = np.array([[[1.0, 0, 70], [0, 1, 40], [0, 0, 1]]])
+    far_off = np.array([[[1.0, 0, -60], [0, 1, 40], [0, 0, 1]]])
     monkeypatch.setattr("itk_hdmi.start.search.Search.poses", lambda _: (far_off, np.ones(1)))
-    scene = texture(SHAPE, blur=3)
-    assert miss(hdmi.register(scene, shifted(scene, 9, 7), features="neighborhood"), 9, 7) < 0.1
+    scene = texture(SHAPE, blur=7) + 0.3 * texture(SHAPE, 1, 2)
+    assert miss(hdmi.register(scene, shifted(scene, 28, 0), "translation", features="neighborhood"), 28, 0) < 0.1
+
+
+@pytest.mark.parametrize("size", [0.78, 1.28])
+def test_a_skull_of_another_size_does_not_trap_a_start_without_a_search(size):
+    truth = sitk.Similarity2DTransform(size, 0.1, [3, -2])
+    assert error(hdmi.register(*heads(truth), "similarity", search=False).fixed_to_moving, truth) < 0.5
 
 
 def test_fine_detail_decides_between_poses_that_coarse_levels_leave_open():
@@ -86,7 +93,6 @@ def test_the_descent_stops_before_levels_that_show_only_noise():
 
 def test_far_better_edges_spare_a_weak_match_the_longer_run(data):
     result = hdmi.register(*(data / f"sts_pet_ct_mr/STS_002_{name}.nii.gz" for name in ("PET", "CT")))
-    print([(len(s.values), s.stop_reason) for s in result.history], *result.decisions)
     assert result.stop_reason == "reached the step limit" and len(result.history[-1].values) <= 120
 
 
@@ -128,12 +134,12 @@ def test_a_frame_that_has_drifted_starts_from_its_neighbour_and_needs_no_search(
     assert not any("search" in one.tried for result in corrected.results for one in result.decisions)
 
 
-def test_a_frame_that_matches_less_than_usual_is_searched():
-    """A faint ghost of the scene stays where it was, and holds the frame there."""
-    shifts = np.array([[0, 0], [1, 0], [0, 1], [14, 9], [1, 1]])
-    frames = frames_at(shifts, 0.05)
-    frames[3] += 0.6 * frames[0]
-    assert errors_of(hdmi.correct_motion(frames, "translation", reference=0), shifts).max() < 0.5
+def test_a_weak_frame_is_reliable_only_if_it_is_known_to_a_pixel():
+    scene = texture((128, 128), blur=4)
+    reference, *frames = (scene + 1.1 * texture(scene.shape, seed, 4) for seed in (9, 1, 2, 3, 4, 5))
+    results = hdmi.correct_motion(frames, reference=reference).results
+    assert "vague" in {result.verdict.doubt for result in results}
+    assert all(one.uncertainty < 1 for one in results if one.reliable and one.verdict.prominence < 9)
 
 
 def test_large_bends_get_a_supple_field():

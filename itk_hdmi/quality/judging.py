@@ -22,7 +22,8 @@ def verdict_on(
         return of_patches(plan, winner, rivals).verdict()
     first = _of_edges(winner, survey).verdict()
     # Only fine detail tells a nearly symmetric object from its mirror image, so the patches must look at that.
-    is_behind_a_mirror = any(not rival.may_win and rival.agreement > winner.agreement for rival in rivals)
+    mirrors = [rival for rival in rivals if not rival.may_win and rival.voxel_size == winner.voxel_size]
+    is_behind_a_mirror = any(mirror.agreement > winner.agreement for mirror in mirrors)
     if first.doubt in ("mirror", "partial") or (first.reliable and not is_behind_a_mirror):
         return first
     second = of_patches(plan, winner, rivals).verdict()

@@ -15,7 +15,7 @@ from ..engine.plan import Plan
 from ..engine.schedule import MULTI_START
 from ..geometry.transforms import Matrix
 from ..start.correlation import repeats
-from ..start.peaks import CLOSEST_RIVAL, LEAST_PROMINENCE
+from ..start.peaks import CLOSEST_RIVAL
 from .evidence import Evidence, if_clearly_better
 
 SCORE_NOISE = 0.01  # about what so many samples leave
@@ -37,10 +37,7 @@ def of_patches(plan: Plan, winner: Candidate, rivals: Sequence[Candidate]) -> Ev
     if on_mirrors.verdict().doubt == "mirror":
         return on_mirrors
     prominences, shares, mirrors, breadths, _ = zip(*sorted(found, reverse=True)[:2], strict=True)
-    # Fine detail tells poses apart best, so a coarser level cannot clear the winner of a rival that shows in it.
-    finest_first, least = [*found[-2::-1], found[-1]], LEAST_PROMINENCE["patches"]
-    in_detail = next((one.rival for one in finest_first if one.prominence * max(one.rival, 1) >= least), 0)
-    return Evidence(float(np.mean(prominences)), max(min(shares), in_detail), min(mirrors), max(breadths), "patches")
+    return Evidence(float(np.mean(prominences)), min(shares), min(mirrors), max(breadths), "patches")
 
 
 def without_rivals(plan: Plan, winner: Candidate) -> Evidence:

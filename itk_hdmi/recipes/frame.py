@@ -22,18 +22,17 @@ from .answer import Answer
 from .matrix import rough_matrix
 from .refining import placed_at
 
-POOR_MATCH = 0.6  # of the frames' usual agreement
 SAME_CONTRAST = 0.98  # a correlation. It is taken at a coarse level, where noise hardly lowers it
 SAMPLES_PER_VOXEL = 3  # of a small frame. More would only repeat its pixels
 REFINE_A_FRAME = Schedule(0.1, 60, decay=0.2, batches=4)
 
 
-def place_frame(plan: Plan, starts: list[Candidate], usual_agreement: float) -> Answer:
-    """Follow it from the starts, with no distant pose for a rival. If it then matches poorly, search all poses."""
+def place_frame(plan: Plan, starts: list[Candidate]) -> Answer:
+    """Follow it from the starts, with no distant pose for a rival. If the match is then in doubt, search all poses."""
     problem = starts[0].problem
     followed = descend(plan, starts, problem.voxel_sizes[:-1] or problem.voxel_sizes)[0]
     near = _refined(plan, followed, without_rivals(plan, followed).verdict())
-    if near.verdicts[0].reliable and followed.agreement > POOR_MATCH * usual_agreement:
+    if near.verdicts[0].reliable:
         return near
 
     searched, (verdict,), *_ = rough_matrix(plan.aside().changed(search=True), problem)
@@ -43,9 +42,10 @@ def place_frame(plan: Plan, starts: list[Candidate], usual_agreement: float) -> 
         verdict = replace(verdict, doubt=None)
     far = _refined(plan.aside(), searched, verdict) if verdict.reliable else Answer(searched, [verdict])
     gain = compare(*level.scores(matrices_of([far.found, near.found])))
-    is_kept = far.verdicts[0].reliable and (gain.is_clear or not near.verdicts[0].reliable)
-    plan.decisions.append(gain.decision("a search of all poses, since the frame matched poorly", is_kept))
-    return far if is_kept else near
+    plan.decisions.append(
+        gain.decision("a search of all poses, since the frame was in doubt", far.verdicts[0].reliable)
+    )
+    return far if far.verdicts[0].reliable else near
 
 
 def _refined(plan: Plan, frame: Candidate, verdict: Verdict) -> Answer:

@@ -35,7 +35,6 @@ class Reference:
     settings: Settings
     poses: dict[int, Matrix] = field(default_factory=dict)
     """Of some frames, by their numbers. Each is a second start for those around it, which follows a long drift."""
-    usual_agreement: float = 0.0
 
     @classmethod
     def of(cls, image: Image, mask: Image | None, settings: Settings) -> "Reference":
@@ -64,7 +63,7 @@ class Reference:
             if np.abs(Affine(self.poses[other]).map(corners) - corners).max() > SAME_POSE * self.voxel_sizes[0]:
                 starts.append(Candidate(problem, self.poses[other][None], grid, f"the pose of frame {other}"))
         try:
-            answer = place_frame(plan, starts, self.usual_agreement)
+            answer = place_frame(plan, starts)
         except RegistrationError:
             return None
         if frame is self.pyramid.image:
@@ -72,18 +71,14 @@ class Reference:
         return answer
 
     def surveyed(self, frames: Sequence[Image]) -> "Reference":
-        """With the poses of frames from all over the series, and how well those usually match."""
+        """With the poses of frames from all over the series."""
 
-        def pose_of(number: int) -> tuple[Matrix, float] | None:
+        def pose_of(number: int) -> Matrix | None:
             answer = self.register(self.plan_for(number), frames[number], number)
-            return (
-                (answer.found.matrices[0], answer.found.agreement) if answer and answer.verdicts[0].reliable else None
-            )
+            return answer.found.matrices[0] if answer and answer.verdicts[0].reliable else None
 
-        numbers = _spread_over(frames)
-        found = {number: pose for number, pose in zip(numbers, map_threads(pose_of, numbers), strict=True) if pose}
-        usual = float(np.median([agreement for _, agreement in found.values()] or [0]))
-        return replace(self, poses={number: matrix for number, (matrix, _) in found.items()}, usual_agreement=usual)
+        poses = zip(numbers := _spread_over(frames), map_threads(pose_of, numbers), strict=True)
+        return replace(self, poses={number: pose for number, pose in poses if pose is not None})
 
 
 def mean_reference(frames: Sequence[Image], mask: Image | None, settings: Settings) -> Reference:

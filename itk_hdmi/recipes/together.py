@@ -32,7 +32,7 @@ def align_together(plan: Plan, problem: Problem) -> Answer:
     given = np.tile(np.eye(problem.dimension + 1), (len(grids), 1, 1)) if plan.initial is None else plan.initial
     group = Candidate(problem, given, grids[0])
     group = _centred(plan, _searched(searching, group)) if plan.settings.search else group
-    group = replace(group, grid=typical_grid(grids, group.matrices))
+    group = replace(group, grid=_common_grid(grids, group.matrices))
 
     for number, voxel_size in enumerate(problem.voxel_sizes):
         fitting.progress(number / len(problem.voxel_sizes), f"{plan.kind} at {voxel_size:.3g}")
@@ -86,10 +86,8 @@ def _judged(plan: Plan, group: Candidate) -> tuple[list[Verdict], list[float]]:
     sets, judged = np.arange(count), dict[tuple[int, int], Verdict]()
 
     def as_pair(fixed: int, moving: int) -> tuple[Plan, Candidate]:
-        problem, matrix = (
-            group.problem.pair(fixed, moving),
-            group.matrices[moving] @ np.linalg.inv(group.matrices[fixed]),
-        )
+        problem = group.problem.pair(fixed, moving)
+        matrix = group.matrices[moving] @ np.linalg.inv(group.matrices[fixed])
         return _pair_plan(plan, group, fixed, moving), Candidate(problem, matrix[None], problem.images[0].grid)
 
     for step, number in product(dict.fromkeys((1, 2, count // 2)), range(count)):
@@ -118,6 +116,14 @@ def _without_unclear_moves(group: Candidate, is_reliable: NDArray[np.bool_]) -> 
 def _pair_plan(plan: Plan, group: Candidate, fixed: int, moving: int) -> Plan:
     start = None if plan.initial is None else Affine(plan.initial[moving] @ np.linalg.inv(plan.initial[fixed]))
     return plan.aside().starting_at(start, group.problem.images[fixed].grid)
+
+
+def _common_grid(grids: list[Grid], matrices: Matrix) -> Grid:
+    """It keeps the first image's pixels, since those of other modalities may be far coarser."""
+    if (typical := typical_grid(grids, matrices)) is grids[0]:
+        return typical
+    turned = replace(grids[0], direction=typical.direction)
+    return replace(turned, origin=turned.origin + typical.center - turned.center)
 
 
 def _unsearched(first: Grid, grid: Grid) -> Matrix:

@@ -1,6 +1,7 @@
 """Taking a pair's candidates down the pyramid, where the criterion chooses among them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from operator import attrgetter
 
 from ..engine.candidate import Candidate
@@ -20,11 +21,12 @@ def descend_from(plan: Plan, survey: Survey, given: Candidate) -> list[Candidate
     (first, *others), voxel_sizes, best = survey.peaks, given.problem.voxel_sizes, survey.best_alignment
     close = [peak for peak in others if peak.alignment >= CLOSEST_RIVAL["edges"] * best]
     rivals = [peak for peak in others if peak not in close]
+    afresh = [replace(first, origin=f"{first.origin} as it was found")]
     if best < LEAST_PROMINENCE["edges"] or any(peak.may_win for peak in close):
-        return descend(plan, [first, *close, given], voxel_sizes, [first], [given]) + rivals
+        return descend(plan, [first, *close, given], voxel_sizes, afresh, [given]) + rivals
     # One peak is sure, and coarser levels know the pose less well than the search does.
     voxel_sizes = [size for size in voxel_sizes if size * VOXELS_TO_REACH <= survey.cell] or voxel_sizes[-1:]
-    return descend(plan, [first, *close], voxel_sizes, [first], [given]) + rivals
+    return descend(plan, [first, *close], voxel_sizes, afresh, [given]) + rivals
 
 
 def descend(

@@ -106,7 +106,7 @@ def ablated(names: set[str], name: str, seed: int) -> dict[str, Outcome]:
 
     case, family = CASES[name](seed), name.split()[0]
     with using_threads(1):
-        if family in ("series", "bent"):
+        if family in ("series", "bent"):  # which are slow, and get only the rules that are marked for them
             return Switches(set(), {rule.name for rule in RULES if rule.family == family} & names).run(case)
         whole = Switches(set(), set()).run(case)
         if whole[WHOLE].differs_from(Switches(names - {RULES[0].name}, set()).run(case)[WHOLE]):

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from deformable_problems import SCANS, SLIDES, Labelled
+from deformable_problems import DEFORMABLE, Labelled
 from numpy.typing import NDArray
 from problems import FURTHER_RIGID, REAL_2D, REAL_3D, RIGID, SHG_HE, Trial, cropped, load, unrelated, with_pixels
 from scipy import ndimage
@@ -157,13 +157,13 @@ def series(name: str, seed: int) -> Run:
 
 
 def bent(name: str, seed: int) -> Run:
-    """A dense field. The error is what Dice lacks, or that of the landmarks as a share of 30 pixels."""
-    pair = (SCANS | SLIDES)[name]()
+    """A dense field. The error is what Dice lacks, or that of the landmarks as a share of 20 pixels or mm."""
+    pair = DEFORMABLE[name]()
 
     def run() -> Finding:
         result = hdmi.register(pair.fixed, pair.moving, "dense", seed=seed)
         found = result.sitk_transform
-        return Finding(1 - pair.dice(found) if isinstance(pair, Labelled) else pair.error(found) / 30, result.reliable)
+        return Finding(1 - pair.dice(found) if isinstance(pair, Labelled) else pair.error(found) / 20, result.reliable)
 
     return run
 
@@ -176,7 +176,7 @@ FAMILIES: dict[Callable[[Any, int], Run], list] = {
     strangers: [0, 2, 3, 4, 5, 7, 9, 10, 11, 13, 14, 15],
     drawn: ["stripes", "tiles", "symmetric", "label", "cell", "speckle"],
     series: ["drift", "jumps", "picture", "head"],
-    bent: ["hippocampus_1_3", "lung3_Cc10"],
+    bent: ["hippocampus_1_3", "lung3_Cc10", "lung3_Ki67", "pet_ct_002"],
 }
 CASES: dict[str, Callable[[int], Run]] = {
     f"{family.__name__} {name}": partial(family, name) for family, names in FAMILIES.items() for name in names

@@ -10,7 +10,7 @@ class Rule(NamedTuple):
     off: str
     test: str
     family: str = "pairs"
-    """Of the cases that it can act on."""
+    """Or "series" or "bent", if those cases should try it too."""
 
 
 RULES = [
@@ -20,6 +20,14 @@ RULES = [
         "np.random.default_rng(settings.seed)",
         "np.random.default_rng(settings.seed + 1)",
         "",
+    ),
+    Rule(
+        "the headers' pose among the peaks",
+        "start/peaks.py",
+        "[*highest, given]",
+        "highest",
+        "test_rules.py::test_pet_and_ct_that_are_aligned_start_from_their_headers",
+        "bent",
     ),
     Rule(
         "repeats of the best peak",
@@ -174,6 +182,14 @@ RULES = [
         "settings.may_change_features",
         "False",
         "test_steps.py::test_a_weak_match_gets_a_try_with_other_features",
+    ),
+    Rule(
+        "second tries for a weak match",
+        "recipes/matrix.py",
+        'survey is not None and survey.best_alignment < LEAST_PROMINENCE["edges"]',
+        "False",
+        "test_rules.py::test_a_faintly_stained_slide_gets_further_tries_though_it_is_reliable",
+        "bent",
     ),
     Rule(
         "a frame's raw patches",

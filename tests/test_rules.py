@@ -112,6 +112,22 @@ def test_a_mirrored_brain_is_not_taken_for_a_turned_one(data, seed):
     assert hdmi.register(fixed, mirrored, seed=seed, levels=(6, 4, 2)).verdict.doubt == "mirror"
 
 
+def test_pet_and_ct_that_are_aligned_start_from_their_headers(data):
+    fixed, moving = (hdmi.read_image(data / f"sts_pet_ct_mr/STS_002_{name}.nii.gz") for name in ("PET", "CT"))
+    points = fixed.grid.to_physical(fixed.grid.indices_at(np.flatnonzero(fixed.pixels > fixed.pixels.mean() / 2)))
+    result = hdmi.register(fixed, moving, "bspline")
+    assert np.linalg.norm(result.transform.map(points) - points, axis=1).mean() < 9
+
+
+def test_a_faintly_stained_slide_gets_further_tries_though_it_is_reliable(data):
+    result = hdmi.register(*(data / f"histology/lung3_{stain}.jpg" for stain in ("HE", "Ki67")), "bspline", effort=0.3)
+    points, targets = np.hsplit(
+        np.loadtxt(data / "histology/lung3_HE__Ki67_landmarks.csv", delimiter=",", skiprows=1), 2
+    )
+    assert any("again" in one.tried and "certainty" in one.unit for one in result.decisions)
+    assert np.linalg.norm(result.transform.map(points) - targets, axis=1).mean() < 17
+
+
 def frames_at(shifts, noise, blur=2):
     scene, rng = texture(SHAPE, blur=blur), np.random.default_rng(0)
     return [shifted(scene, x, y)[60:124, 60:124] + rng.normal(0, noise, (64, 64)) for x, y in shifts]

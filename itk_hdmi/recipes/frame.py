@@ -42,10 +42,10 @@ def place_frame(plan: Plan, starts: list[Candidate]) -> Answer:
         verdict = replace(verdict, doubt=None)
     far = _refined(plan.aside(), searched, verdict) if verdict.reliable else Answer(searched, [verdict])
     gain = compare(*level.scores(matrices_of([far.found, near.found])))
-    plan.decisions.append(
-        gain.decision("a search of all poses, since the frame was in doubt", far.verdicts[0].reliable)
-    )
-    return far if far.verdicts[0].reliable else near
+    is_the_same = level.motions.distances(far.found.matrices, near.found.matrices[0])[0] < problem.pixel_size
+    is_kept = far.verdicts[0].reliable and (gain.is_clear or is_the_same)
+    plan.decisions.append(gain.decision("a search of all poses, since the frame was in doubt", is_kept))
+    return far if is_kept else near
 
 
 def _refined(plan: Plan, frame: Candidate, verdict: Verdict) -> Answer:

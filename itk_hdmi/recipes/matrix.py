@@ -13,7 +13,7 @@ from ..quality.judging import standing, verdict_on, with_vagueness
 from ..similarity.problem import Problem
 from ..start.descent import descend, descend_from
 from ..start.nearby import nearby_optima
-from ..start.peaks import Survey, survey_of
+from ..start.peaks import LEAST_PROMINENCE, Survey, survey_of
 from .answer import Answer
 from .refining import refine, weigh
 
@@ -54,19 +54,35 @@ def _require_overlap(plan: Plan, given: Candidate) -> None:
 
 
 def with_second_tries(recipe: Callable[[Plan, Problem], Answer], plan: Plan, problem: Problem) -> Answer:
-    """While the match is in doubt, follow the recipe in other ways. A try is kept if its verdict is far better."""
+    """While the match is doubtful or weak, follow the recipe in other ways."""
     first, *later = (replace(part, decisions=[]) for part in plan.parts([10, 1, 1]))
     best, decisions, tries = recipe(first, problem), first.decisions, []
     ways = _other_ways(later, problem)
-    while best.verdicts[0].doubt not in (None, "mirror") and (way := next(ways, None)):
+    while not _is_settled(best) and (way := next(ways, None)):
         tried, other, changed = way
-        answer = recipe(other, changed)
-        new, old = standing(answer.verdicts[0]), standing(best.verdicts[0])
-        is_kept = new > standing(best.verdicts[0], CLEARLY_BETTER)
-        tries.append(Decision(tried, new[-1] - old[-1], None, "standard deviations of lead over rival poses", is_kept))
-        best, decisions = (answer, other.decisions) if is_kept else (best, decisions)
+        tries.append(_decision(tried, answer := recipe(other, changed), best))
+        best, decisions = (answer, other.decisions) if tries[-1].kept else (best, decisions)
     plan.decisions.extend(decisions + tries)
     return best
+
+
+def _decision(tried: str, answer: Answer, best: Answer) -> Decision:
+    """Tries compare other features, so their agreements say nothing. Of two reliable poses, the surer one wins."""
+    (new,), (old,) = answer.verdicts, best.verdicts
+    if new.reliable and old.reliable:
+        gain = best.found.uncertainties[0] - answer.found.uncertainties[0]
+        return Decision(tried, gain, None, "physical units of certainty", bool(gain > 0))
+    is_kept = standing(new) > standing(old, CLEARLY_BETTER)
+    return Decision(
+        tried, standing(new)[-1] - standing(old)[-1], None, "standard deviations of lead over rivals", is_kept
+    )
+
+
+def _is_settled(answer: Answer) -> bool:
+    """If the search found no clear peak, even a reliable pose rests on a weak match, which another way may better."""
+    (verdict,), survey = answer.verdicts, answer.survey
+    is_weak = survey is not None and survey.best_alignment < LEAST_PROMINENCE["edges"]
+    return verdict.doubt == "mirror" or (verdict.reliable and not is_weak)
 
 
 def _other_ways(plans: list[Plan], problem: Problem) -> Iterator[tuple[str, Plan, Problem]]:

@@ -59,7 +59,8 @@ def survey_of(plan: Plan, given: Candidate) -> Survey:
         numbers = level.best_distinct(matrices_of(found), -np.arange(len(found), dtype=float), apart=SAME_PEAK * cell)
         return leading(plan, [found[n] for n in numbers], _ALIGNMENT, most)
 
-    peaks = polished(_highest(level, search, given), rough, POLISHED_PEAKS)
+    highest = _highest(level, search, given)
+    peaks = polished([*highest, given], rough, POLISHED_PEAKS)
     peaks = polished(peaks + _repeats_of(peaks[0], level, cell, given), close)
     lead = peaks[0].alignment - max((peak.alignment for peak in peaks[1:] if peak.may_win), default=0)
     tried = "the pose at which the search found the edges best aligned, against the next best"

@@ -139,12 +139,8 @@ def untested(names: set[str]) -> list[str]:
         with TemporaryDirectory() as folder:
             copy_package(Path(folder), {rule: f"({rule.off})"})
             command = [sys.executable, "-m", "pytest", "-qx", tests / rule.test]
-            found += [rule.name] * (
-                subprocess.run(
-                    command, cwd=folder, env=os.environ | {"PYTHONPATH": folder}, capture_output=True
-                ).returncode
-                != 1
-            )
+            done = subprocess.run(command, cwd=folder, env=os.environ | {"PYTHONPATH": folder}, capture_output=True)
+            found += [] if done.returncode == 1 else [rule.name]
     return found
 
 

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from .io.series import Series as Series
     from .quality.verdict import Verdict as Verdict
     from .recipes.cohort import register_many as register_many
+    from .recipes.evaluation import evaluate as evaluate
     from .recipes.group import register_group as register_group
     from .recipes.judging import judge as judge
     from .recipes.landmarks import LandmarkFit as LandmarkFit
@@ -45,7 +46,6 @@ if TYPE_CHECKING:
     from .recipes.template import Template as Template
     from .recipes.template import build_template as build_template
     from .recipes.tracking import track as track
-    from .results.evaluation import evaluate as evaluate
     from .results.links import chain as chain
     from .results.links import load as load
     from .results.mapping import Mapping as Mapping
@@ -84,7 +84,7 @@ _HOMES = {
     "carry_points": ".results.points",
     "chain": ".results.links",
     "correct_motion": ".recipes.series",
-    "evaluate": ".results.evaluation",
+    "evaluate": ".recipes.evaluation",
     "find_start": ".recipes.starts",
     "from_landmarks": ".recipes.landmarks",
     "fuse_labels": ".segmentation.fusion",

@@ -48,9 +48,8 @@ def test_nothing_above_the_images_touches_their_arrays():
     """The pixels of a raster are a bounded copy."""
     for folder in ("similarity", "engine", "start", "quality", "results", "recipes"):
         for path in (PACKAGE / folder).rglob("*.py"):
-            assert set(re.findall(r"([\w)\]]+)\.pixels\b", path.read_text("utf-8"))) <= {"raster", "middle", "cell)"}, (
-                path
-            )
+            lines = [line for line in path.read_text("utf-8").splitlines() if re.search(r"\.pixels\b", line)]
+            assert all(re.search(r"(raster|middle)\.pixels", line) for line in lines), path
 
 
 @pytest.fixture(scope="module")

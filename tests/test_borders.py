@@ -1,4 +1,4 @@
-"""What frames an image's content is no evidence, and an object's outline is."""
+"""An image's border is no evidence, and an object's outline is."""
 
 import numpy as np
 import pytest
@@ -33,7 +33,7 @@ def found_in(pixels):
 
 @pytest.mark.parametrize("shape", [(150, 170), (600, 560), (64, 70, 66)])
 @pytest.mark.parametrize("name", WINDOWS)
-def test_a_frame_goes_and_the_content_stays(name, shape):
+def test_a_border_goes_and_the_content_stays(name, shape):
     inside = window(name, shape)
     found = found_in((texture(shape) + 6) * inside)
     assert not found[~inside].any() and found[binary_erosion(inside, iterations=max(shape) // 30 + 5)].all()
@@ -55,7 +55,7 @@ def test_padding_of_any_value_goes_from_any_side(widths, value):
         assert found is None
 
 
-def test_a_photographs_frame_may_be_noisy_and_bear_lettering():
+def test_a_photographs_border_may_be_noisy_and_bear_lettering():
     inside = window("circle", (400, 420))
     pixels = np.where(inside, 120 + 25 * texture(inside.shape), np.random.default_rng(0).integers(0, 5, inside.shape))
     pixels[5:25, 8:50:6] = 255
@@ -73,7 +73,7 @@ def test_objects_keep_their_outlines():
         assert inside_of_border(hdmi.Image.from_sitk(rigid_heads(dimension)[0])) is None
 
 
-def test_real_frames_and_outlines(data):
+def test_real_borders_and_outlines(data):
     for name in ("retina/retina_24_moving.jpg", "resect_mr_us/case24_us.nii.gz", "sar_optical/so3_fixed.jpg"):
         image = hdmi.read_image(data / name)
         assert image.pixels[inside_of_border(image)].any(axis=-1).mean() > 0.999
@@ -81,16 +81,16 @@ def test_real_frames_and_outlines(data):
         assert inside_of_border(hdmi.read_image(data / name)) is None
 
 
-def framed_views(name):
-    """Faint content that moves by (4, -3), in a frame that stays."""
+def bordered_views(name):
+    """Faint content that moves by (4, -3), in a border that stays."""
     scene, inside = texture((180, 180)), window(name, (160, 160))
     noise = 0.5 * texture((2, 160, 160), 1, (0, 1, 1))
     return (scene[10:170, 10:170] + noise[0] + 30) * inside, (noise[1] - scene[13:173, 6:166] + 30) * inside
 
 
 @pytest.mark.parametrize("name", WINDOWS)
-def test_the_content_is_aligned_and_not_the_frame(name):
-    images, truth = framed_views(name), sitk.TranslationTransform(2, [4, -3])
+def test_the_content_is_aligned_and_not_the_border(name):
+    images, truth = bordered_views(name), sitk.TranslationTransform(2, [4, -3])
     result = hdmi.register(*images)
     assert error(result.fixed_to_moving, truth) < 0.3 and result.reliable
     criterion = hdmi.Criterion(*images)
@@ -98,19 +98,19 @@ def test_the_content_is_aligned_and_not_the_frame(name):
 
 
 @pytest.mark.parametrize("name", WINDOWS)
-def test_a_frame_does_not_relate_unrelated_images(name):
+def test_a_border_does_not_relate_unrelated_images(name):
     inside = window(name, (128, 128))
     assert not hdmi.register(*((texture(inside.shape, seed) + 9) * inside for seed in (1, 2))).reliable
 
 
 def test_a_mask_alone_decides_what_is_read():
-    image = hdmi.Image.from_array(framed_views("circle")[0])
+    image = hdmi.Image.from_array(bordered_views("circle")[0])
     assert Pyramid.create(image, None, "fixed").original.volume < 0.75 * 160**2
     assert Pyramid.create(image, np.ones((160, 160)), "fixed").original.volume == 160**2
 
 
 @pytest.mark.parametrize("shape", [(160, 160), (64, 64, 64)])
-def test_itks_metric_leaves_the_frame_out_though_its_pyramid_blurs_it(shape):
+def test_itks_metric_leaves_the_border_out_though_its_pyramid_blurs_it(shape):
     scene, inside, shift = texture(shape, blur=3), window("fan", shape), (3, -2, 2)[: len(shape)]
     views = scene + 15, 15 - np.roll(scene, shift[::-1], range(len(shape))) + 0.7 * texture(shape, 1, 1)
     method = hdmi.ImageRegistrationMethod()

@@ -180,7 +180,7 @@ def test_only_verbose_shows_tracebacks_and_warnings(command, monkeypatch):
 @pytest.mark.parametrize(
     ("arguments", "advised"),
     [
-        (["group"], "--masks."),
+        (["group"], "--masks or --initial."),
         (["batch", "--no-search"], "--fixed-mask or --initial."),
         (["register", "--fixed-mask", "0.mha"], "--moving-mask or --initial."),
     ],

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..geometry.transforms import Points
-from .history import Decision
+from .history import AGREEMENT, Decision
 from .parts import part_numbers
 
 SCORING_BATCH, SCORING_BATCHES = 384, 4
@@ -43,7 +43,7 @@ class Gain(NamedTuple):
         return self.change >= -EQUAL * abs(self.before)
 
     def decision(self, tried: str, kept: bool) -> Decision:
-        return Decision(tried, self.change, self.error, "nats of agreement", bool(kept))
+        return Decision(tried, self.change, self.error, AGREEMENT, bool(kept))
 
 
 def compare(candidate: Score, other: Score, *, blocks: NDArray[np.int64] | None = None) -> Gain:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+AGREEMENT, CERTAINTY = "nats of agreement", "in certainty, in physical units"  # what gains are measured in
+
 
 @dataclass(frozen=True)
 class Stage:

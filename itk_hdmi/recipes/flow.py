@@ -32,15 +32,11 @@ class Flow:
 
 
 _REGIONS = partial(Schedule, batch_size=256, is_regional=True)
-TRIAL_FLOW = Flow(
-    "trial", {1: _REGIONS(0.4, 8, decay=0.1)}, 2, "contrast", 3
-)  # its steps shrink, so that it ends at rest
+TRIAL_FLOW = Flow("trial", {1: _REGIONS(0.4, 8, decay=0.1)}, 2, "contrast", 3)  # its steps shrink, to end at rest
 CAREFUL_FLOW = Flow(  # many long steps first, to follow an organ that slides
     "careful", {2: _REGIONS(0.6, 60, batch_size=512), 1: _REGIONS(0.3, 20, decay=0.3, batch_size=384)}, 3, "contrast", 3
 )
-WEAK_FLOW = Flow(
-    "stiff", dict.fromkeys((2, 1), _REGIONS(0.4, 30)), 4, "mean", 3
-)  # unit contrast would magnify the noise
+WEAK_FLOW = Flow("stiff", dict.fromkeys((2, 1), _REGIONS(0.4, 30)), 4, "mean", 3)  # unit contrast magnifies noise
 BOLD_FLOW = Flow("supple", {4: _REGIONS(0.3, 15), 2: _REGIONS(0.4, 50), 1: _REGIONS(0.4, 30)}, 1, "mean", 9)
 FLOW_SAMPLES = 40  # for each step, times the root of the number of voxels that show something
 FLOW_POOL_SHARE = 1 / 8  # of the most samples that fit in memory

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ..engine.candidate import Candidate
-from ..engine.history import Decision
+from ..engine.history import CERTAINTY, Decision
 from ..engine.plan import Plan
 from ..engine.schedule import POOL
 from ..errors import RegistrationError
@@ -71,7 +71,7 @@ def _decision(tried: str, answer: Answer, best: Answer) -> Decision:
     (new,), (old,) = answer.verdicts, best.verdicts
     if new.reliable and old.reliable:
         gain = best.found.uncertainties[0] - answer.found.uncertainties[0]
-        return Decision(tried, gain, None, "physical units of certainty", bool(gain > 0))
+        return Decision(tried, gain, None, CERTAINTY, bool(gain > 0))
     is_kept = standing(new) > standing(old, CLEARLY_BETTER)
     return Decision(
         tried, standing(new)[-1] - standing(old)[-1], None, "standard deviations of lead over rivals", is_kept

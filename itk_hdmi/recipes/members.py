@@ -47,9 +47,9 @@ class Members:
         """Register all to one of them by rough matrices, with no second tries: the mean will be easier to match."""
         starts = [None] * len(self.each)
         rounds = (self.registered((one.normalized(), settings, rough_matrix), starts, progress) for one in self.each)
-        return (
-            best_placement((sum(one.reliable for one in results) / len(results), results) for results in rounds) or []
-        )
+        best = best_placement((sum(one.reliable for one in results) / len(results), results) for results in rounds)
+        assert best is not None
+        return best
 
     def registered(self, shared: Shared, starts: Sequence[Matrix | None], progress: Progress) -> list[Result]:
         tasks = list(zip(self.each, starts, strict=True))

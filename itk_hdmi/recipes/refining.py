@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..engine.candidate import Candidate
-from ..engine.history import Decision
+from ..engine.history import CERTAINTY, Decision
 from ..engine.holdout import DEFORMED
 from ..engine.level import Level
 from ..engine.plan import Plan
@@ -36,9 +36,7 @@ def refine(plan: Plan, winner: Candidate, survey: Survey | None) -> Candidate:
     if others:
         mean = combined([found, *others], level.motions, BIAS * winner.problem.pixel_size)
         tried = "a mean with the pose at which the edges line up best, against the criterion's optimum alone"
-        plan.decisions.append(
-            Decision(tried, found.uncertainty - mean.uncertainty, None, "physical units of certainty", True)
-        )
+        plan.decisions.append(Decision(tried, found.uncertainty - mean.uncertainty, None, CERTAINTY, True))
         found = mean
     return placed_at(level, winner, found if is_outdone else without_guesses(level, winner, found))
 

@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from ..engine.candidate import Candidate
 from ..engine.compare import FAINTEST_AGREEMENT, compare
-from ..engine.history import Decision
+from ..engine.history import AGREEMENT, Decision
 from ..engine.level import Level
 from ..engine.plan import Plan
 from ..engine.schedule import APPROACH, MULTI_START
@@ -51,7 +51,7 @@ def descend(
         best, last = max(candidate.agreement for candidate, _ in ranked), candidates[0]
         if last.voxel_size is not None and best < max(FAINTEST_AGREEMENT, FADING * last.agreement):
             tried = f"the level of voxel size {voxel_size:.3g}, against the one before"
-            plan.decisions.append(Decision(tried, best - last.agreement, None, "nats of agreement", False))
+            plan.decisions.append(Decision(tried, best - last.agreement, None, AGREEMENT, False))
             break
 
         scores = dict(ranked)

@@ -11,8 +11,9 @@ from ...images.units import require_same_unit
 from ...io.formats import read_image, require_writable, suffix_for, write_image
 from ...io.series import Series, as_series
 from ...parallel import using_threads
+from ...recipes import evaluation
 from ...recipes.cohort import short_names
-from ...results import evaluation, links
+from ...results import links
 from ...results.mapping import Mapping
 from ...results.points import carry_points
 from ...results.report.scene import unit_of

@@ -11,10 +11,10 @@ from ..errors import InputError
 from ..images.image import Image
 from ..images.source import Source, slabs
 from ..io.images import ImageSource, as_label_image
-from ..recipes.landmarks import landmark_pairs
-from .links import as_mapping
-from .mapping import Mapping, Side
-from .points import all_carried
+from ..results.links import as_mapping
+from ..results.mapping import Mapping, Side
+from ..results.points import all_carried
+from .landmarks import landmark_pairs
 
 
 def evaluate(

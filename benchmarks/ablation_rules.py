@@ -34,7 +34,7 @@ RULES = [
         "start/peaks.py",
         "_repeats_of(peaks[0], level, cell, given)",
         "[]",
-        "test_verdict.py::test_a_pattern_that_repeats_has_rivals",
+        "test_rules.py::test_the_search_finds_the_repeats_of_its_best_peak",
     ),
     Rule(
         "the centred start",

@@ -46,7 +46,7 @@ def test_frames_of_two_contrasts_come_back_to_a_chosen_one(frames):
     assert np.abs(pixels[3] - still).mean() < 0.5 * np.abs(sitk.GetArrayFromImage(frames[3]) - still).mean()
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(4))
 def test_a_shaded_volume_of_another_contrast_is_placed_within_a_fifth_of_a_pixel(seed):
     """Its coarse levels often lead it astray, and then the search must find it."""
     corrected = hdmi.correct_motion(heads(rigid(3, 0.5)), reference=0, seed=seed)

@@ -66,8 +66,8 @@ def test_coarse_levels_do_not_lose_the_searchs_peak():
 
 
 def test_if_the_search_fails_the_headers_pose_is_optimised(monkeypatch):
-    far_off = np.array([[[1.0, 0, -60], [0, 1, 40], [0, 0, 1]]])
-    monkeypatch.setattr("itk_hdmi.start.search.Search.poses", lambda _: (far_off, np.ones(1)))
+    far_off = np.array([[1.0, 0, -60], [0, 1, 40], [0, 0, 1]])
+    monkeypatch.setattr("itk_hdmi.start.edges.Edges.polished", lambda *_: (far_off, 3.0))
     scene = texture(SHAPE, blur=7) + 0.3 * texture(SHAPE, 1, 2)
     assert miss(hdmi.register(scene, shifted(scene, 28, 0), "translation", features="neighborhood"), 28, 0) < 0.1
 
@@ -76,6 +76,13 @@ def test_if_the_search_fails_the_headers_pose_is_optimised(monkeypatch):
 def test_a_skull_of_another_size_does_not_trap_a_start_without_a_search(size):
     truth = sitk.Similarity2DTransform(size, 0.1, [3, -2])
     assert error(hdmi.register(*heads(truth), "similarity", search=False).fixed_to_moving, truth) < 0.5
+
+
+@pytest.mark.parametrize("period", [(31, 37), (48, 43), (24, 24)])
+def test_the_search_finds_the_repeats_of_its_best_peak(period):
+    """The turns each give only their highest peak, so the edges alone would see no rival."""
+    tiles = np.tile(texture(period), (10, 10))
+    assert hdmi.register(tiles[9:169, 9:169], tiles[6:166, 5:165]).verdict.doubt == "rival"
 
 
 def test_fine_detail_decides_between_poses_that_coarse_levels_leave_open():

@@ -186,9 +186,9 @@ RULES = [
     Rule(
         "second tries for a weak match",
         "recipes/matrix.py",
-        'survey is not None and survey.best_alignment < LEAST_PROMINENCE["edges"]',
+        "answer.found.voxel_size == voxel_sizes[0] > voxel_sizes[-1]",
         "False",
-        "test_rules.py::test_a_faintly_stained_slide_gets_further_tries_though_it_is_reliable",
+        "test_rules.py::test_a_slide_that_matches_only_coarsely_gets_further_tries",
         "bent",
     ),
     Rule(

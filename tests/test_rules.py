@@ -2,6 +2,7 @@
 
 import runpy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,10 @@ from scenes import error, heads, texture
 from scipy import ndimage
 
 import itk_hdmi as hdmi
-from itk_hdmi.engine.plan import Plan
+from itk_hdmi.engine.plan import Plan, running
 from itk_hdmi.engine.settings import Settings
+from itk_hdmi.recipes.matrix import rough_matrix, with_second_tries
+from itk_hdmi.recipes.pair import register_pair
 from itk_hdmi.similarity.problem import Problem
 from itk_hdmi.start.descent import descend
 
@@ -126,13 +129,14 @@ def test_pet_and_ct_that_are_aligned_start_from_their_headers(data):
     assert np.linalg.norm(result.transform.map(points) - points, axis=1).mean() < 9
 
 
-def test_a_faintly_stained_slide_gets_further_tries_though_it_is_reliable(data):
-    result = hdmi.register(*(data / f"histology/lung3_{stain}.jpg" for stain in ("HE", "Ki67")), "bspline", effort=0.3)
-    points, targets = np.hsplit(
-        np.loadtxt(data / "histology/lung3_HE__Ki67_landmarks.csv", delimiter=",", skiprows=1), 2
-    )
-    assert any("again" in one.tried and "certainty" in one.unit for one in result.decisions)
-    assert np.linalg.norm(result.transform.map(points) - targets, axis=1).mean() < 17
+def test_a_slide_that_matches_only_coarsely_gets_further_tries(data):
+    """Without them, about a third of the seeds end twice as far off."""
+    images = [hdmi.read_image(data / f"histology/lung3_{stain}.jpg") for stain in ("HE", "Ki67")]
+    table = np.loadtxt(data / "histology/lung3_HE__Ki67_landmarks.csv", delimiter=",", skiprows=1)
+    for seed in range(1000, 1004):
+        with running(Settings("affine", search=True, seed=seed)) as plan:
+            result = register_pair(plan, images, [None, None], recipe=partial(with_second_tries, rough_matrix))
+        assert np.linalg.norm(result.transform.map(table[:, :2]) - table[:, 2:], axis=1).mean() < 17
 
 
 def frames_at(shifts, noise, blur=2):

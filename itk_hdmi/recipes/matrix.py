@@ -13,7 +13,7 @@ from ..quality.judging import standing, verdict_on, with_vagueness
 from ..similarity.problem import Problem
 from ..start.descent import descend, descend_from
 from ..start.nearby import nearby_optima
-from ..start.peaks import LEAST_PROMINENCE, Survey, survey_of
+from ..start.peaks import Survey, survey_of
 from .answer import Answer
 from .refining import refine, weigh
 
@@ -79,9 +79,9 @@ def _decision(tried: str, answer: Answer, best: Answer) -> Decision:
 
 
 def _is_settled(answer: Answer) -> bool:
-    """If the search found no clear peak, even a reliable pose rests on a weak match, which another way may better."""
-    (verdict,), survey = answer.verdicts, answer.survey
-    is_weak = survey is not None and survey.best_alignment < LEAST_PROMINENCE["edges"]
+    """A match that shows at the coarsest level alone is weak even if it is reliable, and another way may better it."""
+    (verdict,), voxel_sizes = answer.verdicts, answer.found.problem.voxel_sizes
+    is_weak = answer.found.voxel_size == voxel_sizes[0] > voxel_sizes[-1]
     return verdict.doubt == "mirror" or (verdict.reliable and not is_weak)
 
 

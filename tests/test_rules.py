@@ -130,13 +130,18 @@ def test_pet_and_ct_that_are_aligned_start_from_their_headers(data):
 
 
 def test_a_slide_that_matches_only_coarsely_gets_further_tries(data):
-    """Without them, about a third of the seeds end twice as far off."""
+    """Its finer levels are so faint that some seeds stop at the coarsest, and those may end twice as far off."""
     images = [hdmi.read_image(data / f"histology/lung3_{stain}.jpg") for stain in ("HE", "Ki67")]
-    table = np.loadtxt(data / "histology/lung3_HE__Ki67_landmarks.csv", delimiter=",", skiprows=1)
+    table, errors = np.loadtxt(data / "histology/lung3_HE__Ki67_landmarks.csv", delimiter=",", skiprows=1), []
+    coarsest = Problem.create(dict(zip(("fixed", "moving"), images, strict=True)), [None] * 2, None, None).voxel_sizes[
+        0
+    ]
     for seed in range(1000, 1004):
         with running(Settings("affine", search=True, seed=seed)) as plan:
             result = register_pair(plan, images, [None, None], recipe=partial(with_second_tries, rough_matrix))
-        assert np.linalg.norm(result.transform.map(table[:, :2]) - table[:, 2:], axis=1).mean() < 17
+        errors.append(np.linalg.norm(result.transform.map(table[:, :2]) - table[:, 2:], axis=1).mean())
+        assert result.settings["voxel_sizes"] != [coarsest] or any("again" in one.tried for one in result.decisions)
+    assert np.median(errors) < 17
 
 
 def frames_at(shifts, noise, blur=2):

@@ -140,7 +140,7 @@ def test_a_slide_that_matches_only_coarsely_gets_further_tries(data):
         with running(Settings("affine", search=True, seed=seed)) as plan:
             result = register_pair(plan, images, [None, None], recipe=partial(with_second_tries, rough_matrix))
         errors.append(np.linalg.norm(result.transform.map(table[:, :2]) - table[:, 2:], axis=1).mean())
-        assert result.settings["voxel_sizes"] != [coarsest] or any("again" in one.tried for one in result.decisions)
+        assert result.settings["voxel_sizes"] != [coarsest] or any("all again" in one.tried for one in result.decisions)
     assert np.median(errors) < 17
 
 
